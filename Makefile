@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test quick lint types format docs screenshots system-packages
+
+demo: $(READY)
+	$(BIN)/rankwizard demo $(ARGS)
+
+test: lint types system-packages
+	$(BIN)/pytest $(ARGS)
+
+quick: $(READY)
+	$(BIN)/pytest tests/unit $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+types: $(READY)
+	rm -rf .typecheck && mkdir -p .typecheck/rankwizard
+	cd .typecheck/rankwizard && ln -s ../../wizard/* ../../screens ../../assets .
+	$(BIN)/mypy
+
+format: $(READY)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+docs: $(READY)
+	$(BIN)/python tools/findings_page.py > docs/findings.md
+
+screenshots: $(READY)
+	$(BIN)/python tools/screenshots.py $(ARGS)
+
+system-packages:
+	sh tools/system-packages.sh
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[demo,dev]'
+	touch $@

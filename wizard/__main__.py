@@ -1,0 +1,5 @@
+import sys
+
+from rankwizard.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,155 @@
+"""Reads a job file. Every complaint names the line and the cause."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from rankwizard.errors import InputError
+from rankwizard.job import values
+from rankwizard.job.hostlist import MAX_HOSTS, parse_host_list
+from rankwizard.job.model import Host, Job, Settings
+from rankwizard.job.yaml_nodes import LineError, Node, decode, parse_tree
+from rankwizard.launchers import Launcher, launcher_named
+
+FORMAT_VERSION = 1
+MAX_BYTES = 256 * 1024
+
+_SETTINGS_KEYS = ("command", "workdir", "python", "setup", "procs", "env")
+_JOB_KEYS = ("version", "name", "launcher", "port", "needs", "ignore", "restarts", "hosts", *_SETTINGS_KEYS)
+_HOST_KEYS = ("ssh", "gpus", "interface", "address", "servers", "container", *_SETTINGS_KEYS)
+
+T = TypeVar("T")
+Fields = dict[str, Node]
+
+
+def load_job(path: Path) -> Job:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the job file {path}: {error.strerror}.") from None
+    if path.suffix in (".py", ".sh"):
+        raise InputError(f"{path} is a script, not a job file. Run `rankwizard` alone to make a job for it.")
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{path} is larger than {MAX_BYTES // 1024} KB, so it cannot be a job file.")
+    try:
+        return parse_job(decode(data))
+    except LineError as error:
+        raise InputError(f"{path}, {error}") from None
+
+
+def parse_job(text: str) -> Job:
+    root = parse_tree(text)
+    # First, because a newer file may well hold keys that are unknown here.
+    for key, value in root.pairs():
+        if key.text() == "version":
+            value.parsed(_check_version)
+    fields = root.fields(
+        _JOB_KEYS, lambda key: "It belongs under a host, below `- ssh: NAME`." if key in _HOST_KEYS else None
+    )
+    if "hosts" not in fields:
+        raise root.error("`hosts` is missing. List the machines, like `hosts: [node0, node1]`.")
+    launcher = _optional(fields, "launcher", launcher_named) or launcher_named(Job.launcher)
+    _optional(fields, "restarts", _check_restarts)
+    job = Job(
+        hosts=_read_hosts(fields["hosts"], launcher),
+        settings=_read_settings(fields, launcher),
+        name=_optional(fields, "name", str),
+        launcher=launcher.name,
+        port=_optional(fields, "port", _parse_port),
+        needs=_texts(fields, "needs"),
+        ignore=_texts(fields, "ignore"),
+    )
+    if not all(job.settings_for(host).command for host in job.hosts):
+        raise root.error("`command` is missing. Name your script, like `command: train.py --lr 3e-4`.")
+    return job
+
+
+def _optional(fields: Fields, key: str, parse: Callable[[str], T]) -> T | None:
+    return fields[key].parsed(parse) if key in fields and fields[key].text().strip() else None
+
+
+def _texts(fields: Fields, key: str) -> tuple[str, ...]:
+    return tuple(item.text() for item in fields[key].items()) if key in fields else ()
+
+
+def _check_version(text: str) -> None:
+    version = values.parse_number(text, "`version`", 1, 9999)
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"this job file has version {version}, and this rankwizard reads up to {FORMAT_VERSION}. "
+            "Upgrade rankwizard."
+        )
+
+
+def _check_restarts(text: str) -> None:
+    if values.parse_number(text, "`restarts`", 0, 9999):
+        raise InputError("this version of rankwizard does not restart jobs. Set `restarts: 0`.")
+
+
+def _parse_port(text: str) -> int | None:
+    return None if text.strip().lower() == "auto" else values.parse_port(text)
+
+
+def _read_settings(fields: Fields, launcher: Launcher) -> Settings:
+    return Settings(
+        command=_read_command(fields["command"], launcher) if "command" in fields else None,
+        workdir=_optional(fields, "workdir", str),
+        python=_optional(fields, "python", str),
+        setup="\n".join(_texts(fields, "setup")).strip() or None,
+        procs=_optional(fields, "procs", values.parse_procs),
+        env=_read_env(fields["env"]) if "env" in fields else {},
+    )
+
+
+def _read_command(node: Node, launcher: Launcher) -> tuple[str, ...]:
+    words = tuple(item.text() for item in node.items()) if node.is_list else node.parsed(values.split_command)
+    node.checked(lambda: launcher.validate_command(words))
+    return words
+
+
+def _read_env(node: Node) -> dict[str, str]:
+    env = {}
+    for key, value in node.pairs():
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", key.text()):
+            raise key.error(f"{key.text()!r} cannot be a variable's name. Write `NAME: value`.")
+        env[key.text()] = value.text()
+    return env
+
+
+def _read_hosts(node: Node, launcher: Launcher) -> tuple[Host, ...]:
+    hosts: list[Host] = []
+    for item in node.items():
+        hosts += _read_host(item, launcher)
+        if len(hosts) > MAX_HOSTS:
+            raise item.error(f"a job can have at most {MAX_HOSTS} hosts.")
+    if not hosts:
+        raise node.error("`hosts` is empty. List at least one machine; `local` is this one.")
+    return tuple(hosts)
+
+
+def _read_host(node: Node, launcher: Launcher) -> list[Host]:
+    if not node.is_mapping:
+        return [] if node.is_blank else [Host(name) for name in node.parsed(parse_host_list)]
+    fields = node.fields(
+        _HOST_KEYS, lambda key: "It is for the whole job: move it to the top." if key in _JOB_KEYS else None
+    )
+    names = _optional(fields, "ssh", parse_host_list)
+    if not names:
+        raise node.error("this host has no name. Start it with `- ssh: NAME`.")
+    gpus = None
+    if "gpus" in fields:
+        gpus = fields["gpus"].checked(lambda: values.parse_gpus(",".join(_texts(fields, "gpus"))))
+    settings = _read_settings(fields, launcher)
+    interface = _optional(fields, "interface", str.strip)
+    address = _optional(fields, "address", values.parse_address)
+    servers = _optional(fields, "servers", lambda text: values.parse_number(text, "`servers`", 0, 256))
+    container = _optional(fields, "container", _parse_container)
+    return [Host(name, settings, gpus, interface, address, servers, container) for name in names]
+
+
+def _parse_container(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", text):
+        raise InputError(f"{text!r} is not a container's name. Use the name that `docker ps` shows.")
+    return text

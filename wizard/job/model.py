@@ -1,0 +1,76 @@
+"""A job as plain, immutable data. `None` means "not set": inherit it, or choose for the user."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+from typing import Any
+
+LOCAL = "local"
+TEST_JOB = "builtin:test-job"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What can be set for the whole job, and again for one host."""
+
+    command: tuple[str, ...] | None = None
+    workdir: str | None = None
+    python: str | None = None
+    setup: str | None = None
+    procs: int | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def over(self, base: "Settings") -> "Settings":
+        own = {name: value for name, value in vars(self).items() if value is not None}
+        return replace(base, **{**own, "env": {**base.env, **self.env}})
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    """As the user wrote it: an ssh alias, `[user@]host[:port]`, or `local`."""
+    settings: Settings = field(default_factory=Settings)
+    gpus: tuple[int, ...] | None = None
+    interface: str | None = None
+    address: str | None = None
+    servers: int | None = None
+    container: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    hosts: tuple[Host, ...] = ()
+    settings: Settings = field(default_factory=Settings)
+    name: str | None = None
+    launcher: str = "torchrun"
+    port: int | None = None
+    needs: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+
+    @property
+    def slug(self) -> str:
+        """The job's name, or else its script's, in a form fit for a file name."""
+        command = (self.settings_for(self.hosts[0]) if self.hosts else self.settings).command or ("job",)
+        if command[0] == "-m":
+            script = command[1].rpartition(".")[2]
+        else:
+            script = PurePosixPath(command[0].removeprefix("builtin:")).stem
+        return re.sub(r"[^\w]+", "-", self.name or script)[:40].strip("-") or "job"
+
+    def settings_for(self, host: Host) -> Settings:
+        return host.settings.over(self.settings)
+
+    def with_host(self, index: int, **changes: Any) -> "Job":
+        hosts = list(self.hosts)
+        hosts[index] = replace(hosts[index], **changes)
+        return replace(self, hosts=tuple(hosts))
+
+    def without_hosts(self, *indexes: int) -> "Job":
+        return replace(self, hosts=tuple(host for at, host in enumerate(self.hosts) if at not in indexes))
+
+    def with_settings(self, index: int | None, **changes: Any) -> "Job":
+        """Changes one host's settings, or the whole job's when `index` is None."""
+        if index is None:
+            return replace(self, settings=replace(self.settings, **changes))
+        return self.with_host(index, settings=replace(self.hosts[index].settings, **changes))

@@ -1,0 +1,64 @@
+"""Single values of a job, read from text in the same way for the job file and for the wizard's fields."""
+
+import ipaddress
+import re
+import shlex
+import unicodedata
+
+from rankwizard.errors import InputError
+
+MAX_PROCS = 256
+MAX_GPU_NUMBER = 255
+
+
+def parse_number(text: str, what: str, lowest: int, highest: int) -> int:
+    digits = unicodedata.normalize("NFKC", text).strip()
+    if not re.fullmatch(r"[0-9]{1,9}", digits) or not lowest <= int(digits) <= highest:
+        raise InputError(f"{what} must be a whole number from {lowest} to {highest}, not {text!r}.")
+    return int(digits)
+
+
+def parse_port(text: str) -> int:
+    return parse_number(text, "The port", 1, 65535)
+
+
+def parse_procs(text: str) -> int:
+    return parse_number(text, "The number of ranks on a host", 1, MAX_PROCS)
+
+
+def parse_gpus(text: str) -> tuple[int, ...]:
+    """`0,1`, `0 1` and `0-3`; empty or `none` for no GPU."""
+    cleaned = re.sub(r"\s*-\s*", "-", unicodedata.normalize("NFKC", text)).strip()
+    if cleaned.lower() == "none":
+        return ()
+    gpus: list[int] = []
+    for part in cleaned.replace(",", " ").split():
+        ends = part.split("-", 1) if part.find("-") > 0 else [part]
+        numbers = [parse_number(end, "A GPU", 0, MAX_GPU_NUMBER) for end in ends]
+        if numbers[-1] < numbers[0]:
+            raise InputError(f"Write the GPU range {part!r} from low to high.")
+        for number in range(numbers[0], numbers[-1] + 1):
+            if number in gpus:
+                raise InputError(f"GPU {number} is listed twice. Each rank needs a GPU of its own.")
+            gpus.append(number)
+    return tuple(gpus)
+
+
+def parse_address(text: str) -> str:
+    try:
+        return str(ipaddress.ip_address(text.strip()))
+    except ValueError:
+        raise InputError(f"The address must be numeric, like 10.0.0.5, not {text!r}.") from None
+
+
+def split_command(text: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(text.replace("\\\n", "")))
+    except ValueError as error:
+        problem = "a quote that is never closed" if "quotation" in str(error) else "a backslash at its end"
+        raise InputError(f"The command has {problem}.") from None
+
+
+def join_command(words: tuple[str, ...]) -> str:
+    """The reverse of `split_command`, with no more quotes than it needs."""
+    return " ".join(word if re.fullmatch(r"[\w~@%+=:,./{}-]+", word) else shlex.quote(word) for word in words)

@@ -1,0 +1,31 @@
+"""Quoting for a host's /bin/sh. Only a leading `~` and, in `env`, `${NAME}` are left for it to expand."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+
+_VARIABLE = re.compile(r"(\$\{[A-Za-z_][A-Za-z0-9_]*\})")
+
+
+def quote_word(word: str) -> str:
+    if match := re.fullmatch(r"(~(?:[a-z_][a-z0-9_-]*(?=/))?(?:/|\Z))(.*)", word, re.DOTALL):
+        return match[1] + (shlex.quote(match[2]) if match[2] else "")
+    return shlex.quote(word)
+
+
+def quote_words(words: Iterable[str]) -> str:
+    return " ".join(map(quote_word, words))
+
+
+def change_folder(folder: str) -> str:
+    """A relative folder starts from home, wherever the start-up files or `setup` have left the shell."""
+    return f"cd {quote_word(folder if folder.startswith(('/', '~')) else f'~/{folder}')}"
+
+
+def exports(env: Mapping[str, str]) -> list[str]:
+    return [f"export {name}={_quote_value(value)}" for name, value in env.items()]
+
+
+def _quote_value(value: str) -> str:
+    parts = _VARIABLE.split(re.sub(r"\A~(?=/)", "${HOME}", value))
+    return "".join(f'"{part}"' if at % 2 else shlex.quote(part) for at, part in enumerate(parts) if part) or "''"
