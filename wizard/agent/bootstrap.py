@@ -1,0 +1,43 @@
+"""Given to the host's Python with `-c`. Reads the agent from standard input and runs it from memory."""
+
+from __future__ import annotations
+
+import base64
+import importlib
+import importlib.util
+import json
+import sys
+import zlib
+from typing import Any
+
+PACKAGE = "rankwizard_agent"
+READY = "@@rankwizard-ready@@"
+
+
+class MemoryImporter:
+    def __init__(self, sources: dict[str, str]) -> None:
+        self.sources = sources
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name.partition(".")[0] != PACKAGE:
+            return None
+        loader: Any = self
+        return importlib.util.spec_from_loader(name, loader, is_package=name == PACKAGE)
+
+    def create_module(self, spec: Any) -> None:
+        return None
+
+    def exec_module(self, module: Any) -> None:
+        file_name = (module.__name__.partition(".")[2] or "__init__") + ".py"
+        exec(compile(self.sources[file_name], f"<agent>/{file_name}", "exec"), vars(module))
+
+
+def main() -> None:
+    print(f"\n{READY}", flush=True)
+    sources = json.loads(zlib.decompress(base64.b64decode(sys.stdin.buffer.readline())))
+    sys.meta_path.insert(0, MemoryImporter(sources))
+    importlib.import_module(f"{PACKAGE}.server").serve(sources)
+
+
+if __name__ == "__main__":
+    main()

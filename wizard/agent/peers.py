@@ -1,0 +1,118 @@
+"""How the supervisors of one run tell each other of failures, and that they are alive.
+
+Each connects to the first host's supervisor, which passes failures on. Every message is signed with
+the run's secret. Only news travels here, never a command, and silence is merely recorded.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import hmac
+import json
+import socket
+import threading
+import time
+from typing import Any
+
+HEARTBEAT_SECONDS = 3
+_LONGEST_MESSAGE = 1024
+_SILENCE_SECONDS = 30
+
+
+class Peers:
+    def __init__(self, secret: str, index: int) -> None:
+        self._key = secret.encode()
+        self._index = index
+        self._lock = threading.Lock()
+        self._connections: set[socket.socket] = set()
+        self._ending: dict[str, Any] | None = None
+        self.heard: dict[str, float] = {}
+        """When each directly connected host was last heard, by its index."""
+
+    @property
+    def ended_host(self) -> int | None:
+        """The first host known to have ended the run early."""
+        return None if self._ending is None else int(self._ending["host"])
+
+    def serve(self, address: str) -> int:
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        listener = socket.create_server((address, 0), family=family, backlog=1024)
+
+        def accept() -> None:
+            while True:
+                try:
+                    _in_background(self._converse, listener.accept()[0])
+                except OSError:
+                    time.sleep(1)
+
+        _in_background(accept)
+        _in_background(self._beat)
+        return int(listener.getsockname()[1])
+
+    def connect(self, address: str, port: int) -> None:
+        """Keeps connecting for as long as we live. Waits briefly for the first answer."""
+
+        def keep_connected() -> None:
+            while True:
+                with contextlib.suppress(OSError):
+                    self._converse(socket.create_connection((address, port), 5))
+                time.sleep(HEARTBEAT_SECONDS)
+
+        _in_background(keep_connected)
+        _in_background(self._beat)
+        deadline = time.monotonic() + 2
+        while not self.heard and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    def announce_end(self, host: int) -> None:
+        if self._ending is None:
+            self._ending = {"news": "ended", "host": host}
+            self._send_to_all(self._ending)
+
+    def _beat(self) -> None:
+        while True:
+            time.sleep(HEARTBEAT_SECONDS)
+            self._send_to_all(self._current_news())
+
+    def _current_news(self) -> dict[str, Any]:
+        return self._ending or {"news": "alive", "host": self._index}
+
+    def _converse(self, connection: socket.socket) -> None:
+        connection.settimeout(_SILENCE_SECONDS)
+        with connection, contextlib.suppress(OSError), connection.makefile("rb") as stream:
+            try:
+                with self._lock:
+                    self._connections.add(connection)
+                    connection.sendall(self._encode(self._current_news()))
+                while True:
+                    signature, _, body = stream.readline(_LONGEST_MESSAGE).strip().partition(b" ")
+                    if not hmac.compare_digest(signature, self._sign(body)):
+                        return
+                    self._receive(json.loads(body))
+            finally:
+                with self._lock:
+                    self._connections.discard(connection)
+
+    def _receive(self, message: dict[str, Any]) -> None:
+        if message["news"] == "ended":
+            self.announce_end(message["host"])
+        elif message["host"] != self._index:
+            self.heard[str(message["host"])] = time.time()
+
+    def _send_to_all(self, message: dict[str, Any]) -> None:
+        with self._lock:
+            for connection in self._connections:
+                with contextlib.suppress(OSError):
+                    connection.sendall(self._encode(message))
+
+    def _encode(self, message: dict[str, Any]) -> bytes:
+        body = json.dumps(message).encode()
+        return self._sign(body) + b" " + body + b"\n"
+
+    def _sign(self, body: bytes) -> bytes:
+        return hmac.new(self._key, body, hashlib.sha256).hexdigest().encode()
+
+
+def _in_background(function: Any, *args: Any) -> None:
+    threading.Thread(target=function, args=args, daemon=True).start()

@@ -1,0 +1,131 @@
+"""Finds the host's Pythons, and asks each what it has."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import json
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from . import commands, environment
+
+_MOST_CANDIDATES = 40
+_RESULT = "@@rankwizard-python@@"
+
+# Runs in the user's Python, which may be too old for anything but this plain style.
+_PROBE = f"""
+import json, sys
+sys.path[:1] = [] if sys.path[0] == "" else sys.path[:1]
+names, imported, module = json.loads(sys.argv[1])
+report = dict(version="%d.%d.%d" % sys.version_info[:3], prefix=sys.prefix, packages=dict())
+if sys.version_info >= (3, 8):
+    from importlib import import_module, metadata, util
+    for name, distributions in names.items():
+        if getattr(util.find_spec(name), "origin", None):
+            report["packages"][name] = "unknown"
+            for distribution in distributions:
+                try:
+                    report["packages"][name] = metadata.version(distribution)
+                except metadata.PackageNotFoundError:
+                    pass
+    if imported in report["packages"]:
+        try:
+            import_module(imported)
+        except BaseException as error:
+            report["import_error"] = "%s: %s" % (type(error).__name__, error)
+    if module:
+        sys.path.insert(0, "")
+        # Only the top package: looking further would run the user's code.
+        report["module_found"] = util.find_spec(module.partition(".")[0]) is not None
+print("\\n{_RESULT} " + json.dumps(report))
+"""
+
+_CONDA_ROOTS = ("*conda*", "*forge*", "*mamba*", ".conda", ".local/share/mamba")
+_ENVIRONMENTS = (
+    "~/*",
+    "~/.*env*",
+    "~/*/*env*",
+    "~/*/.*env*",
+    "~/*envs/*",
+    "~/.*envs/*",
+    "~/.pyenv/versions/*",
+    "~/.local/share/virtualenvs/*",
+    "/opt/*",
+    "/usr/local/*",
+)
+
+
+def probe(
+    path: str,
+    packages: dict[str, list[str]],
+    where: environment.Environment,
+    imported: str | None = None,
+    module: str | None = None,
+) -> dict[str, Any]:
+    """`packages` maps import names to the distributions that may provide them. Only `imported` is loaded."""
+    timeout = 120 if imported else 20
+    argv = [path, "-c", _PROBE, json.dumps([packages, imported, module])]
+    outcome = commands.run(argv, timeout, env=where.variables or None, cwd=where.folder or None)
+    result = outcome.output.partition(_RESULT)[2]
+    if result:
+        return dict(json.JSONDecoder().raw_decode(result.lstrip())[0], path=path)
+    if outcome.status is None:
+        return {"path": path, "problem": f"it gave no answer in {timeout} s", "timed_out": True}
+    return {
+        "path": path,
+        "problem": outcome.output.strip()[-500:] or f"it ended with status {outcome.status}",
+    }
+
+
+def on_path(where: environment.Environment) -> list[str]:
+    found = (which(name, where) for name in ("python", "python3"))
+    return [path for path in found if path]
+
+
+def which(name: str, where: environment.Environment) -> str | None:
+    if "/" in name:
+        path = os.path.join(where.folder, os.path.expanduser(name))
+        return path if os.path.exists(path) else None
+    folders = where.variables.get("PATH", os.defpath).split(":")
+    return shutil.which(name, path=":".join(os.path.join(where.folder, folder) for folder in folders))
+
+
+def search(login: bool, packages: dict[str, list[str]]) -> list[dict[str, Any]]:
+    """One entry for each environment, those of the login shell first."""
+    where = environment.enter(login)
+    defaults = on_path(where)
+    candidates = list(dict.fromkeys(defaults + _installed()))[:_MOST_CANDIDATES]
+    with ThreadPoolExecutor(4) as pool:
+        reports = list(pool.map(lambda path: probe(path, packages, where), candidates))
+    environments: dict[tuple[str, str], dict[str, Any]] = {}
+    for report in reports:
+        if "version" in report:
+            report["on_path"] = report["path"] in defaults
+            environments.setdefault((report["prefix"], report["version"]), report)
+    return list(environments.values())
+
+
+def _installed() -> list[str]:
+    home = os.path.expanduser("~")
+    prefixes: list[str] = []
+    with contextlib.suppress(OSError, ValueError), open(f"{home}/.conda/environments.txt") as stream:
+        prefixes += stream.read().splitlines()
+    conda = [
+        f"{parent}/{root}{inside}"
+        for parent in ("~", "/opt", "/usr/local")
+        for root in _CONDA_ROOTS
+        for inside in ("/envs/*", "")
+    ]
+    for pattern in (*conda, *_ENVIRONMENTS):
+        prefixes += sorted(glob.glob(pattern.replace("~", glob.escape(home), 1)))
+    paths = []
+    for prefix in prefixes:
+        in_prefix = (os.path.join(prefix, "bin", name) for name in ("python", "python3"))
+        paths += [path for path in in_prefix if os.access(path, os.X_OK)][:1]
+    for folder in ("/usr/local/bin", "/usr/bin"):
+        for name in ("python3", "python3.[0-9]", "python3.[0-9][0-9]"):
+            paths += sorted(glob.glob(f"{folder}/{name}"))
+    return paths

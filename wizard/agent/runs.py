@@ -1,0 +1,149 @@
+"""The agent's side of a run: start the supervisor, read what it keeps, and stop it."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import zlib
+from typing import Any
+
+from . import run_folder
+from .supervisor import STOP_SIGNALS
+
+_START_SUPERVISOR = "import sys; sys.path.insert(0, sys.argv[1]); from rankwizard_agent.supervisor import main; main()"
+_MOST_BYTES_A_POLL = 1 << 20
+_POLL_INTERVAL = 0.1
+_STOP_SECONDS = 30
+
+_waiting: dict[str, subprocess.Popen[bytes]] = {}
+
+
+def prepare(sources: dict[str, str], orders: dict[str, Any], files: dict[str, str]) -> dict[str, Any]:
+    """Starts a supervisor, which launches nothing until `release`. `files` are written by their paths."""
+    folder = orders["folder"]
+    _make_private_folders(os.path.dirname(folder))
+    os.mkdir(folder, 0o700)
+    files = {
+        **files,
+        **{f"{folder}/rankwizard_agent/{name}": text for name, text in sources.items()},
+        f"{folder}/hook/sitecustomize.py": sources["hook.py"],
+    }
+    for path, text in files.items():
+        _write(os.path.expanduser(path), text)
+    with open(f"{folder}/supervisor.log", "w+") as errors:
+        process = subprocess.Popen(
+            [sys.executable, "-I", "-B", "-c", _START_SUPERVISOR, folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            cwd="/",
+            start_new_session=True,
+        )
+        assert process.stdin and process.stdout
+        process.stdin.write(json.dumps(orders).encode() + b"\n")
+        process.stdin.flush()
+        with process.stdout:
+            answer = process.stdout.readline()
+        if not answer:
+            errors.seek(0)
+            raise RuntimeError(errors.read().strip().rpartition("\n")[2] or "the supervisor ended at once")
+    _waiting[folder] = process
+    return dict(json.loads(answer))
+
+
+def release(folder: str, go: bool = True) -> None:
+    process = _waiting.pop(folder)
+    assert process.stdin
+    with process.stdin:
+        process.stdin.write(b"go\n" if go else b"")
+
+
+def poll(folder: str, offsets: dict[str, int], known: int | None, wait: float) -> dict[str, Any]:
+    """Waits for news: a status whose digest is not the `known` one, or logs beyond their offsets."""
+    deadline = time.monotonic() + wait
+    while True:
+        # The status is read first, so that the logs hold at least what it speaks of.
+        status = _current_status(folder)
+        share = max(_MOST_BYTES_A_POLL // max(len(offsets), 1), 1 << 14)
+        chunks = {name: _read(f"{folder}/{name}.log", offset, share) for name, offset in offsets.items()}
+        digest = zlib.crc32(json.dumps(status).encode())
+        if any(chunks.values()) or digest != known or time.monotonic() >= deadline:
+            return {
+                "digest": digest,
+                "status": status if digest != known else None,
+                "more": any(len(chunk) == share for chunk in chunks.values()),
+                "logs": {name: base64.b64encode(chunk).decode() for name, chunk in chunks.items() if chunk},
+            }
+        time.sleep(_POLL_INTERVAL)
+
+
+def stop(folder: str, reason: str) -> list[int]:
+    """Returns once the run's processes are gone, with the pids of any that would not go."""
+    if folder in _waiting:
+        release(folder, go=False)
+    try:
+        status = run_folder.read_status(folder)
+    except FileNotFoundError:
+        return []
+    if run_folder.is_alive(status["supervisor"]):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(status["supervisor"]["pid"], STOP_SIGNALS[reason])
+            os.kill(status["supervisor"]["pid"], signal.SIGCONT)
+    deadline = time.monotonic() + _STOP_SECONDS
+    while run_folder.is_alive(status["supervisor"]) and time.monotonic() < deadline:
+        time.sleep(_POLL_INTERVAL / 2)
+    status = run_folder.read_status(folder)
+    # The supervisor has normally left nothing. This is for when it was killed itself.
+    for number in [signal.SIGTERM, *[signal.SIGCONT] * 20, *[signal.SIGKILL] * 20]:
+        left = run_folder.processes_of_run(folder, status)
+        if not left:
+            break
+        run_folder.send_signal(left, number)
+        time.sleep(_POLL_INTERVAL)
+    return [process.pid for process in left]
+
+
+def _current_status(folder: str) -> dict[str, Any]:
+    try:
+        status = run_folder.read_status(folder)
+    except FileNotFoundError:
+        return {"phase": "missing"}
+    if status["phase"] == "ended" or run_folder.is_alive(status["supervisor"]):
+        return status
+    status = run_folder.read_status(folder)  # it may have ended properly just now
+    if status["phase"] == "ended":
+        return status
+    survivors = [process.pid for process in run_folder.processes_of_run(folder, status)]
+    return dict(status, phase="lost", survivors=survivors)
+
+
+def _read(path: str, offset: int, most: int) -> bytes:
+    try:
+        with open(path, "rb") as stream:
+            stream.seek(offset)
+            return stream.read(most)
+    except FileNotFoundError:
+        return b""
+
+
+def _make_private_folders(path: str) -> None:
+    if not os.path.isdir(path):
+        _make_private_folders(os.path.dirname(path))
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(path, 0o700)
+
+
+def _write(path: str, text: str) -> None:
+    """Atomic, because hosts that share a home folder write the same files at the same time."""
+    _make_private_folders(os.path.dirname(path))
+    descriptor, temporary = tempfile.mkstemp(dir=os.path.dirname(path))
+    with open(descriptor, "w", encoding="utf-8") as stream:
+        stream.write(text)
+    os.replace(temporary, path)

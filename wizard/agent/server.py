@@ -1,0 +1,57 @@
+"""Answers the controller's requests: one JSON object a line, each handled in a thread of its own."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import threading
+from functools import partial
+from typing import Any, Callable
+
+from . import commands, gpus, identity, names, nettest, pythons, runs, software, usage
+
+# Marks our lines, because the user's start-up files may print into the same stream.
+FRAME = b"@@rankwizard@@"
+
+
+def methods(sources: dict[str, str]) -> dict[str, Callable[..., Any]]:
+    return {
+        "identity": identity.describe,
+        "clock": identity.clock,
+        "network": names.describe_network,
+        "gpus": gpus.describe,
+        "pythons": pythons.search,
+        "software": software.describe,
+        "listen": nettest.listen,
+        "stop_listening": nettest.stop_listening,
+        "dial": nettest.dial,
+        "port": nettest.describe_port,
+        "prepare_run": partial(runs.prepare, sources),
+        "release_run": runs.release,
+        "poll_run": runs.poll,
+        "stop_run": runs.stop,
+        "usage": usage.sample,
+    }
+
+
+def serve(sources: dict[str, str]) -> None:
+    table = methods(sources)
+    write_lock = threading.Lock()
+
+    def answer(request: dict[str, Any]) -> None:
+        try:
+            reply = json.dumps({"id": request["id"], "result": table[request["method"]](**request["args"])})
+        except Exception as error:
+            reply = json.dumps({"id": request["id"], "error": str(error) or type(error).__name__})
+        with write_lock:
+            sys.stdout.buffer.write(b"\n" + FRAME + reply.encode() + b"\n")
+            sys.stdout.buffer.flush()
+
+    try:
+        for line in sys.stdin.buffer:
+            threading.Thread(target=answer, args=(json.loads(line),), daemon=True).start()
+    finally:
+        commands.kill_unfinished()
+        # A thread may be stuck in a name look-up or on a dead disk; do not wait for it.
+        os._exit(0)

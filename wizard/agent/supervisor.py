@@ -1,0 +1,230 @@
+"""Starts the launcher on one host, keeps its logs and status, and outlives the SSH connection.
+
+It reads its orders from standard input, answers when it is ready, and launches only on a second line.
+So a controller that goes away half-way through a launch leaves nothing running.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from typing import Any
+
+from . import run_folder, shell
+from .collector import Collector
+from .peers import HEARTBEAT_SECONDS, Peers
+
+# How the agent asks us to stop, by the reason to record.
+STOP_SIGNALS = {"user": signal.SIGUSR1, "peer": signal.SIGUSR2}
+
+_TICK = 0.1
+# After another host fails, ranks here get time to finish reporting an error of their own.
+_PEER_GRACE = 2
+# A rank that has raised gets time for its exit handlers, which may be saving something.
+_RAISED_GRACE = 30
+# From SIGTERM to SIGKILL: for ranks, and for whatever else is left.
+_RANK_GRACE = 10
+_LEFTOVER_GRACE = 2
+_GIVE_UP = 20
+
+
+class Supervisor:
+    def __init__(self, orders: dict[str, Any]) -> None:
+        self.orders = orders
+        self.folder = orders["folder"]
+        self.ranks: dict[int, dict[str, Any]] = {rank: {"rank": rank} for rank in orders["ranks"]}
+        self.status: dict[str, Any] = {
+            "format": run_folder.FORMAT,
+            "phase": "starting",
+            "supervisor": run_folder.identify(os.getpid()),
+            "ranks": list(self.ranks.values()),
+        }
+        self.collector = Collector(self.folder, orders["ranks"], self._take_report)
+        self.peers = Peers(orders["secret"], orders["index"])
+        self.launcher: subprocess.Popen[bytes] | None = None
+        self._signal: int | None = None
+        self._peer_ended_at: float | None = None
+        self._raised_at: float | None = None
+        self._saved = ""
+        self._next_look = self._next_heartbeats = 0.0
+
+    def prepare(self) -> int | None:
+        """Returns the port for the other supervisors, on the first host of several."""
+        for number in (*STOP_SIGNALS.values(), signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._note_signal)
+        run_folder.write_status(self.folder, self.status)
+        hub = self.orders["hub"]
+        if hub and self.orders["index"] == 0:
+            return self.peers.serve(hub["address"])
+        if hub:
+            self.peers.connect(hub["address"], hub["port"])
+        return None
+
+    def supervise(self, released: bool) -> None:
+        reason = "error"
+        try:
+            reason = self._launch_and_watch() if released else "abandoned"
+        except Exception as error:
+            self.collector.logs["launcher"].write(f"rankwizard could not go on: {error!r}\n".encode())
+        finally:
+            if reason != "finished":
+                self._stop(reason)
+            self._finish()
+
+    def _note_signal(self, number: int, frame: Any) -> None:
+        self._signal = self._signal or number
+
+    def _take_report(self, rank: int, report: dict[str, Any]) -> None:
+        if "pid" in report:
+            report["process"] = run_folder.identify(report.pop("pid"))
+        if "exception" in report and self._raised_at is None:
+            self._raised_at = time.monotonic()
+        self.ranks[rank].update(report)
+
+    def _script(self) -> str:
+        """The command that the user was shown, with the lines that let us watch it before its last."""
+        folder = shlex.quote(self.folder)
+        return "\n".join(
+            [
+                self.orders["prelude"],
+                f"export {run_folder.MARKER}={folder} RANKWIZARD_PIPES={shlex.quote(self.collector.pipes)}",
+                "unset RANK RANKWIZARD_RANK_PID",
+                'if [ "${RANKWIZARD_HOOK-1}" != 0 ]; then',
+                f'  export PYTHONPATH={folder}/hook"${{PYTHONPATH:+:$PYTHONPATH}}"',
+                f"  true > {folder}/hooked",
+                "fi",
+                f"true > {folder}/launched",
+                f"exec {self.orders['launch']}",
+            ]
+        )
+
+    def _launch_and_watch(self) -> str:
+        argv, options = shell.prepare(self.folder, self.orders["shell_mode"], self.orders["setup"], self._script())
+        output = self.collector.open_launcher_output()
+        self.launcher = subprocess.Popen(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            **options,
+        )
+        os.close(output)
+        self.status.update(launcher=run_folder.identify(self.launcher.pid), began_at=time.time())
+        while True:
+            self._tick()
+            reason = self._reason_to_end(self.launcher.poll())
+            if reason:
+                return reason
+
+    def _reason_to_end(self, exit_code: int | None) -> str | None:
+        now = time.monotonic()
+        if exit_code is not None:
+            self._look()
+            return "finished" if exit_code == 0 and "launched_at" in self.status else "launcher"
+        if self._signal:
+            return next((why for why, number in STOP_SIGNALS.items() if number == self._signal), "signal")
+        if self.peers.ended_host is not None:
+            self._peer_ended_at = self._peer_ended_at or now
+            if now - self._peer_ended_at > _PEER_GRACE:
+                return "peer"
+        if self._raised_at and now - self._raised_at > _RAISED_GRACE:
+            return "rank"
+        return None
+
+    def _tick(self) -> None:
+        self.collector.pump(_TICK)
+        if time.monotonic() >= self._next_look:
+            self._look()
+
+    def _look(self) -> None:
+        self._next_look = time.monotonic() + 2 * _TICK
+        if "launched_at" not in self.status and os.path.exists(os.path.join(self.folder, "launched")):
+            self.status.update(launched_at=time.time(), hooked=os.path.exists(f"{self.folder}/hooked"))
+            if self.status["phase"] == "starting":
+                self.status["phase"] = "launched"
+        for rank in self.ranks.values():
+            if "started_at" in rank and "ended_at" not in rank and not run_folder.is_alive(rank["process"]):
+                self.collector.drain()
+                rank.update(ended_at=time.time(), tail=self._tail(f"rank-{rank['rank']}")[-2000:])
+        if time.monotonic() >= self._next_heartbeats:
+            self._next_heartbeats = time.monotonic() + HEARTBEAT_SECONDS
+            self.status["peers_heard"] = dict(self.peers.heard)
+        self._save()
+
+    def _stop(self, reason: str) -> None:
+        self.collector.drain()
+        self._look()
+        self.status["phase"] = "stopping"
+        self.status["stop"] = {
+            "reason": reason,
+            "at": time.time(),
+            "signal": self._signal if reason == "signal" else None,
+            "host": self.peers.ended_host,
+        }
+        self._save()
+        self.peers.announce_end(self.orders["index"])
+
+        began = quiet_since = time.monotonic()
+        asked: set[int] = set()
+        while True:
+            left = run_folder.processes_of_run(self.folder, self.status)
+            now = time.monotonic()
+            if not left or now - began > _GIVE_UP:
+                self.status["survivors"] = [process.pid for process in left]
+                return
+            if any(run_folder.is_alive(rank.get("process")) for rank in self.ranks.values()):
+                quiet_since = now
+            if now - began > _RANK_GRACE or now - quiet_since > _LEFTOVER_GRACE:
+                run_folder.send_signal(left, signal.SIGKILL)
+            else:
+                # A running launcher passes SIGTERM on. A second one would cut short a rank's handler.
+                launcher = self.launcher if self.launcher and self.launcher.poll() is None else None
+                if launcher and "launched_at" in self.status:
+                    run_folder.send_signal(left, signal.SIGCONT)
+                    left = [process for process in left if process.pid == launcher.pid]
+                run_folder.send_signal((each for each in left if each.pid not in asked), signal.SIGTERM)
+                asked.update(process.pid for process in left)
+            while time.monotonic() < now + _TICK:
+                self._tick()
+
+    def _finish(self) -> None:
+        self.collector.close()
+        self._look()
+        self.status.update(
+            phase="ended",
+            ended_at=time.time(),
+            exit_code=self.launcher.poll() if self.launcher else None,
+            launcher_tail=self._tail("launcher"),
+            log_sizes={name: log.size for name, log in self.collector.logs.items()},
+        )
+        # The last word must reach the disk, so wait a while for room on a full one.
+        for _ in range(600):
+            if self._save():
+                return
+            time.sleep(1)
+
+    def _tail(self, log: str) -> str:
+        return self.collector.logs[log].tail.decode(errors="replace")
+
+    def _save(self) -> bool:
+        text = json.dumps(self.status)
+        if text != self._saved:
+            with contextlib.suppress(OSError):
+                run_folder.write_status(self.folder, self.status)
+                self._saved = text
+        return text == self._saved
+
+
+def main() -> None:
+    supervisor = Supervisor(json.loads(sys.stdin.readline()))
+    port = supervisor.prepare()
+    with contextlib.suppress(OSError):
+        os.write(1, json.dumps({"port": port}).encode() + b"\n")
+    supervisor.supervise(released=sys.stdin.readline() == "go\n")

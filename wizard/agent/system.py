@@ -1,0 +1,45 @@
+"""Interfaces, sockets and processes: through psutil where it imports, else through /proc."""
+
+from __future__ import annotations
+
+import pwd
+
+from .system_proc import ProcReader
+from .system_types import Process, Reader
+
+
+def _best_reader() -> Reader:
+    try:
+        from .system_psutil import PsutilReader
+    except Exception:  # absent, or built for another Python
+        return ProcReader()
+    return PsutilReader()
+
+
+reader = _best_reader()
+
+
+def all_processes() -> list[Process]:
+    return [process for process in map(reader.process, reader.pids()) if process]
+
+
+def is_alive(pid: int, started: float) -> bool:
+    process = reader.process(pid)
+    return process is not None and process.started == started
+
+
+def with_descendants(roots: set[int], processes: list[Process]) -> list[Process]:
+    children: dict[int, list[Process]] = {}
+    for process in processes:
+        children.setdefault(process.parent, []).append(process)
+    family = [process for process in processes if process.pid in roots]
+    for member in family:
+        family += [child for child in children.pop(member.pid, []) if child.pid not in roots]
+    return family
+
+
+def owner(process: Process) -> str:
+    try:
+        return pwd.getpwuid(process.uid).pw_name
+    except KeyError:
+        return str(process.uid)
