@@ -1,0 +1,63 @@
+"""Could we get onto each host, and is each a different machine?"""
+
+from collections.abc import Iterator
+
+from rankwizard.facts import AccessProblem, Survey
+from rankwizard.findings import Finding, Remedy, Severity, make_finding
+from rankwizard.job.model import Job
+from rankwizard.text import join_words
+
+_PARTS = {"network": "the network interfaces", "gpus": "the GPUs", "software": "Python and the job's files"}
+_RETRY_LABELS = {"host-key-unknown": "Show the key again", "ssh-auth-failed": "Log in again"}
+
+
+def check(job: Job, survey: Survey) -> Iterator[Finding]:
+    by_problem: dict[AccessProblem, list[str]] = {}
+    for host, facts in zip(job.hosts, survey.hosts, strict=True):
+        if facts.problem:
+            by_problem.setdefault(facts.problem, []).append(host.name)
+            continue
+        for part, why in facts.gaps.items():
+            if part in _PARTS:
+                yield make_finding(
+                    "not-checked",
+                    f"Could not look at {_PARTS[part]} on {host.name}",
+                    hosts=[host.name],
+                    evidence=[f"{host.name}: {why}"],
+                    # Without the other two parts there is no command to launch.
+                    severity=None if part == "gpus" else Severity.ERROR,
+                )
+    for problem, names in by_problem.items():
+        yield access_finding(list(dict.fromkeys(names)), problem)
+    yield from _duplicates(job, survey)
+
+
+def access_finding(names: list[str], problem: AccessProblem) -> Finding:
+    label = _RETRY_LABELS.get(problem.code)
+    return make_finding(
+        problem.code,
+        f"Cannot use {join_words(names)}: {problem.cause}",
+        hosts=names,
+        evidence=problem.evidence or [f"{join_words(names)}: {problem.cause}."],
+        fix=problem.fix,
+        consequences=[f"Nothing else could be checked on {join_words(names)}."],
+        remedy=Remedy(label) if label else None,
+    )
+
+
+def _duplicates(job: Job, survey: Survey) -> Iterator[Finding]:
+    listings: dict[int, list[int]] = {}
+    for index in range(len(job.hosts)):
+        listings.setdefault(survey.first_listing(index), []).append(index)
+    for first, *repeats in listings.values():
+        identity = survey.hosts[first].identity
+        if repeats and identity:
+            names = list(dict.fromkeys(job.hosts[index].name for index in (first, *repeats)))
+            title = f"{join_words(names)} are the same machine" if names[1:] else f"{names[0]} is listed twice"
+            yield make_finding(
+                "duplicate-host",
+                title,
+                hosts=names,
+                evidence=[f"Each login lands on {identity.hostname}, with the same addresses."],
+                remedy=Remedy(f"Keep only the first, {names[0]}", job.without_hosts(*repeats)),
+            )

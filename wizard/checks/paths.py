@@ -1,0 +1,48 @@
+"""Are the folder, the script and the needed files on every host?"""
+
+from collections.abc import Iterator
+
+from rankwizard.checks.grouping import Edit, Fault, check_each_host
+from rankwizard.facts import HostFacts, PathFacts, Survey
+from rankwizard.findings import Finding
+from rankwizard.job.model import Job
+from rankwizard.launchers import launcher_named
+
+_STATES = {"missing": "does not exist", "forbidden": "may not be read", "file": "is a file, not a folder"}
+
+
+def check(job: Job, survey: Survey) -> Iterator[Finding]:
+    return check_each_host(job, survey, _check_host)
+
+
+def _check_host(job: Job, index: int, facts: HostFacts) -> Iterator[Fault]:
+    software = facts.software
+    if software is None or software.workdir is None:
+        return
+    settings = job.settings_for(job.hosts[index])
+    script = launcher_named(job.launcher).entry_point(settings.command or ())[0]
+    elsewhere = software.script_found_in
+
+    def fault(what: str, path: PathFacts, suggest_folder: bool) -> Fault:
+        state = _STATES[path.kind]
+        evidence = [f"{path.path} {state}."]
+        edit, fix = None, None
+        if path.kind == "forbidden":
+            fix = "Ask the owner for permission to read it, or use a copy of your own."
+        elif suggest_folder and elsewhere:
+            evidence.append(f"there is a {script} in {', '.join(elsewhere)}.")
+            fix = "Set the job's folder (`workdir`) to the one that holds your script."
+            if len(elsewhere) == 1:  # with several, which is meant would be a guess
+                edit = Edit(f"Use the folder {elsewhere[0]}", lambda j: j.with_settings(index, workdir=elsewhere[0]))
+        return Fault("path-missing", f"{what} {state}", evidence, fix, edit)
+
+    if software.workdir.kind != "folder":
+        # Whatever should be inside it is missing for the same reason.
+        yield fault(f"The folder {settings.workdir or '~'}", software.workdir, suggest_folder=True)
+        return
+    # Python also runs a folder, if it holds a __main__.py.
+    if software.script and software.script.kind not in ("file", "folder"):
+        yield fault(f"The script {script}", software.script, suggest_folder=True)
+    for name, path in zip(job.needs, software.needs, strict=True):
+        if path.kind not in ("file", "folder"):
+            yield fault(name, path, suggest_folder=False)

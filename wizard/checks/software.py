@@ -1,0 +1,119 @@
+"""Does the set-up work, and does it lead to a Python that has the framework?"""
+
+from collections.abc import Iterator
+
+from rankwizard.checks.grouping import Edit, Fault, check_each_host
+from rankwizard.facts import HostFacts, Software, Survey
+from rankwizard.findings import Finding, Severity
+from rankwizard.job.model import Job
+from rankwizard.launchers import launcher_named
+from rankwizard.shellwords import quote_word
+from rankwizard.text import last_lines
+
+
+def check(job: Job, survey: Survey) -> Iterator[Finding]:
+    return check_each_host(job, survey, _check_host)
+
+
+def _check_host(job: Job, index: int, facts: HostFacts) -> Iterator[Fault]:
+    software = facts.software
+    if software is None:
+        return
+    said = _setup_evidence(software)
+    if not software.reached:
+        what = "set-up" if job.settings_for(job.hosts[index]).setup else "login shell"
+        how = "does not finish" if software.setup_status is None else "exits before the job could start"
+        yield Fault("setup-failed", f"The {what} {how}", said, severity=Severity.ERROR)
+        return
+    fault = _python_fault(job, index, facts, software)
+    if fault:
+        # A failed set-up line is the likely reason, so it belongs to this finding and not to one of its own.
+        fault.evidence.extend(said if software.setup_status else [])
+        yield fault
+    elif software.setup_status:
+        yield Fault("setup-failed", "The last set-up line fails", said)
+
+
+def _setup_evidence(software: Software) -> list[str]:
+    status = software.setup_status
+    ending = (
+        "the set-up was still running when we gave up" if status is None else f"the set-up ended with status {status}"
+    )
+    return [f"{ending}.", *last_lines(software.setup_output, 4)]
+
+
+def _python_fault(job: Job, index: int, facts: HostFacts, software: Software) -> Fault | None:
+    launcher = launcher_named(job.launcher)
+    settings = job.settings_for(job.hosts[index])
+    python = software.python
+    if python is None:
+        if (
+            settings.python
+            and software.workdir
+            and software.workdir.kind != "folder"
+            and settings.python[0] not in "/~"
+        ):
+            return None  # a relative Python in a missing folder: the folder is the cause
+        wanted = settings.python or "python or python3"
+        evidence = f"{wanted} does not exist." if "/" in wanted else f"{wanted} is not on the PATH."
+        return _with_alternative("python-missing", "The job's Python is missing", [evidence], job, index, facts)
+    path = facts.shorten(python.path)
+    if python.timed_out:
+        return Fault("not-checked", "Python was too slow to check", [f"{path}: {python.problem}."])
+    if python.version is None:
+        evidence_lines = [f"{path} is not a working Python.", *last_lines(python.problem or "", 3)]
+        return _with_alternative("python-missing", "The job's Python does not start", evidence_lines, job, index, facts)
+    if tuple(map(int, python.version.split(".")[:2])) < (3, 8):
+        too_old = [f"{path} is Python {python.version}."]
+        return _with_alternative("python-missing", "The job's Python is older than 3.8", too_old, job, index, facts)
+    if launcher.framework not in python.packages:
+        return _with_alternative(
+            "module-missing",
+            f"{launcher.framework_title} is not installed in the job's Python",
+            [f"{path} (Python {python.version}) has no module {launcher.framework}."],
+            job,
+            index,
+            facts,
+            otherwise=f"Choose a Python that has it, or install it:\n  {quote_word(path)} {launcher.install_hint}",
+        )
+    if python.import_error:
+        return Fault(
+            "module-missing",
+            f"{launcher.framework_title} is installed but cannot be imported",
+            [f"in {path}, `import {launcher.framework}` fails.", *last_lines(python.import_error, 4)],
+            fix=f"Repair or reinstall {launcher.framework_title}, until this works:\n"
+            f"  {quote_word(path)} -c 'import {launcher.framework}'",
+        )
+    if python.module_found is False and software.workdir and software.workdir.kind == "folder":
+        module = launcher.entry_point(settings.command or ())[1]
+        return Fault(
+            "module-missing",
+            f"The module {module} is missing",
+            [f"{path} does not find it from {facts.shorten(software.workdir.path)}."],
+            fix="Set the folder to the one that holds the module, or install it.",
+        )
+    return None
+
+
+def _with_alternative(
+    code: str,
+    problem: str,
+    evidence: list[str],
+    job: Job,
+    index: int,
+    facts: HostFacts,
+    otherwise: str | None = None,
+) -> Fault:
+    launcher = launcher_named(job.launcher)
+    others = facts.pythons_with(launcher.framework)
+    if not others:
+        searched = [f"no Python that we found has {launcher.framework_title}."] if facts.pythons else []
+        return Fault(code, problem, evidence + searched, otherwise)
+    path, version = facts.shorten(others[0].path), others[0].packages[launcher.framework]
+    return Fault(
+        code,
+        problem,
+        [*evidence, f"{path} has {launcher.framework_title} {version}."],
+        fix=f"Use the Python that has {launcher.framework_title}: set `python: {path}`.",
+        edit=Edit(f"Use {path}", lambda edited: edited.with_settings(index, python=path)),
+    )

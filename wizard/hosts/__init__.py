@@ -1,0 +1,1 @@
+"""Live hosts: the agent on each, and gathering facts from them."""

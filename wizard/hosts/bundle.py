@@ -1,0 +1,47 @@
+"""The agent, packed for the trip, and the shell lines that find a Python for it on a host."""
+
+import base64
+import json
+import shlex
+import zlib
+from functools import cache
+from importlib import resources
+
+from rankwizard.shellwords import quote_word
+
+NO_PYTHON = "@@rankwizard-no-python@@"
+
+_USUAL_PYTHONS = (
+    "python3 /usr/bin/python3 python ~/*conda*/bin/python ~/*forge*/bin/python /opt/*conda*/bin/python "
+    "/usr/local/bin/python3* /usr/bin/python3.* ~/*conda*/envs/*/bin/python ~/.conda/envs/*/bin/python "
+    "~/.pyenv/versions/*/bin/python ~/*env*/bin/python ~/.venv/bin/python"
+)
+_IS_RECENT = "import sys, zlib; sys.exit(sys.version_info < (3, 8))"
+
+
+@cache
+def _sources() -> dict[str, str]:
+    files = resources.files("rankwizard.agent").iterdir()
+    return {file.name: file.read_text(encoding="utf-8") for file in files if file.name.endswith(".py")}
+
+
+@cache
+def packed_agent() -> bytes:
+    return base64.b64encode(zlib.compress(json.dumps(_sources()).encode())) + b"\n"
+
+
+def start_script(preferred: str | None, fallback: str | None) -> bytes:
+    """For `sh` to read from standard input, so that it does not matter which login shell the user has."""
+    candidates = " ".join([quote_word(preferred or ""), _USUAL_PYTHONS, quote_word(fallback or "")])
+    # One block: sh must have read all of it before Python takes over the stream.
+    return f"""{{
+start() {{
+  if "$1" -I -c {shlex.quote(_IS_RECENT)} </dev/null >/dev/null 2>&1; then
+    exec "$1" -I -c {shlex.quote(_sources()["bootstrap.py"])}
+  fi
+}}
+for python in {candidates}; do start "$python"; done
+start "$("${{SHELL:-sh}}" -lc 'command -v python3' </dev/null 2>/dev/null | tail -n 1)"
+echo; echo {NO_PYTHON}; exit 1
+}}
+""".encode()
