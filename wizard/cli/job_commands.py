@@ -1,0 +1,136 @@
+"""`check` and `run`: the commands that take a job file."""
+
+import argparse
+import asyncio
+import contextlib
+import signal
+import sys
+from collections.abc import Callable, Iterator
+
+from rankwizard.cli.output import Printer, note, print_json, print_table
+from rankwizard.cli.run_commands import print_events, report_stop
+from rankwizard.cli.terminal import open_cluster, ssh_config
+from rankwizard.diagnosis.verdict import RunState
+from rankwizard.hosts.cluster import Cluster
+from rankwizard.job.load import load_job
+from rankwizard.job.model import Job
+from rankwizard.preflight import Depth, Report, preflight
+from rankwizard.runs.events import Ended, Started
+from rankwizard.runs.follow import Follower
+from rankwizard.runs.start import LaunchError, start_run
+from rankwizard.runs.store import RunStore, StoredRun
+from rankwizard.text import count, number_ranges
+
+
+async def check(arguments: argparse.Namespace) -> int:
+    job = load_job(arguments.job)
+    async with open_cluster(ssh_config(arguments.ssh_config)) as cluster:
+        report = await preflight(job, cluster, Depth.QUICK if arguments.quick else Depth.FULL, _progress)
+    if arguments.json:
+        print_json({"findings": [finding.to_json() for finding in report.findings], "hosts": report.hosts_json()})
+    else:
+        _print_report(report)
+    return 1 if report.blocker else 0
+
+
+async def run(arguments: argparse.Namespace) -> int:
+    job = load_job(arguments.job)
+    depth = Depth.ADDRESSES_ONLY if arguments.skip_checks else Depth.FULL
+    async with open_cluster(ssh_config(arguments.ssh_config)) as cluster:
+        return await run_job(job, cluster, RunStore(), Printer(arguments.json), depth, arguments.detach)
+
+
+async def run_job(job: Job, cluster: Cluster, store: RunStore, printer: Printer, depth: Depth, detach: bool) -> int:
+    launching = asyncio.create_task(_check_and_launch(job, cluster, store, printer, depth))
+    with _on_interrupt(launching.cancel):
+        await asyncio.wait([launching])
+    if launching.cancelled():
+        printer.show(Ended(RunState.STOPPED, None))
+        return 1
+    started = launching.result()
+    if started is None:
+        return 1
+    if detach:
+        printer.show(Started(started.record.id))
+        note(f"It goes on without us. To watch it: rankwizard attach {started.record.id}")
+        return 0
+    return await _follow_until_the_end(Follower(started, cluster), printer)
+
+
+async def _check_and_launch(
+    job: Job, cluster: Cluster, store: RunStore, printer: Printer, depth: Depth
+) -> StoredRun | None:
+    report = await preflight(job, cluster, depth, _progress)
+    for finding in report.findings:
+        printer.show(finding)
+    cause = report.blocker
+    if cause is None:
+        assert report.plan
+        try:
+            return await start_run(report.plan, cluster, store)
+        except LaunchError as error:
+            cause = error.finding
+            printer.show(cause)
+    if printer.as_json:
+        printer.show(Ended(RunState.FAILED, cause))
+    else:
+        print("The job was not launched.")
+    return None
+
+
+async def _follow_until_the_end(follower: Follower, printer: Printer) -> int:
+    stops: list[asyncio.Task[None]] = []
+
+    async def stop() -> None:
+        outcome = await follower.stop()
+        report_stop(outcome)
+        if outcome.unreachable and not follower.view().state.is_final:
+            printing.cancel()
+
+    def interrupted() -> None:
+        if stops:
+            printing.cancel()
+        else:
+            note("\nStopping the job on every host. Press Ctrl+C again to leave without waiting.")
+            stops.append(asyncio.create_task(stop()))
+
+    guarding = asyncio.create_task(follower.guard())
+    with _on_interrupt(interrupted):
+        printer.show(Started(follower.record.id))
+        printing = asyncio.create_task(print_events(follower, follower.record.sources(), printer.show))
+        await asyncio.wait([printing])
+    for task in (guarding, *stops):
+        task.cancel()
+    if printing.cancelled():
+        note(f"It may still be running. To make sure: rankwizard stop {follower.record.id}")
+        return 1
+    return 0 if printing.result() is RunState.SUCCEEDED else 1
+
+
+@contextlib.contextmanager
+def _on_interrupt(callback: Callable[[], object]) -> Iterator[None]:
+    loop = asyncio.get_running_loop()
+    loop.add_signal_handler(signal.SIGINT, callback)
+    try:
+        yield
+    finally:
+        loop.remove_signal_handler(signal.SIGINT)
+
+
+def _progress(text: str) -> None:
+    if sys.stderr.isatty():
+        note(f"{text}...")
+
+
+def _print_report(report: Report) -> None:
+    rows = [["HOST", "INTERFACE", "ADDRESS", "RANKS", "GPUS"]]
+    for host in report.hosts_json():
+        gpus = number_ranges(gpu["index"] for gpu in host["gpus"])
+        cells = [host["name"], host["interface"], host["address"], number_ranges(host["ranks"]), gpus]
+        rows.append([cell or "-" for cell in cells])
+    print_table(rows)
+    printer = Printer(as_json=False)
+    for finding in report.findings:
+        printer.show(finding)
+    errors = sum(finding.blocks for finding in report.findings)
+    print(f"Not ready: {count(errors, 'error')} to fix first." if errors else "Ready to launch.")

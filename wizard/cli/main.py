@@ -1,0 +1,49 @@
+"""The entry point: runs one command, and turns errors into a message and an exit status."""
+
+import argparse
+import json
+import os
+import sys
+
+from rankwizard.cli.arguments import parse_arguments
+from rankwizard.errors import InputError, RankwizardError
+from rankwizard.text import plain
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    for stream in (sys.stdout, sys.stderr):
+        # A rank may print anything, whatever this terminal's encoding is.
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace", line_buffering=True)
+    try:
+        return _dispatch(parse_arguments(argv))
+    except RankwizardError as error:
+        print(f"rankwizard: {plain(str(error))}", file=sys.stderr)
+        if "--json" in argv:
+            print(json.dumps({"error": str(error), "findings": []}))
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 1
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+
+
+def _dispatch(arguments: argparse.Namespace) -> int:
+    import asyncio
+
+    from rankwizard.cli import demo, interactive, job_commands, run_commands
+
+    commands = {
+        "wizard": interactive.wizard,
+        "demo": demo.demo,
+        "check": job_commands.check,
+        "run": job_commands.run,
+        "attach": run_commands.attach,
+        "status": run_commands.status,
+        "logs": run_commands.logs,
+        "stop": run_commands.stop,
+        "list": run_commands.list_runs,
+    }
+    return asyncio.run(commands[arguments.command](arguments))

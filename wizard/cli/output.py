@@ -1,0 +1,99 @@
+"""Events and findings on standard output, for people or as JSON."""
+
+import json
+import os
+import shutil
+import sys
+import textwrap
+from typing import Any
+
+from rankwizard.diagnosis.verdict import RunState
+from rankwizard.findings import Finding
+from rankwizard.runs.events import Ended, Event, Line, Started
+from rankwizard.text import plain
+
+_COLOURS = {"error": "1;31", "warning": "1;33", "handled": "1;32", "info": "1;36"}
+_ENDINGS = {
+    RunState.SUCCEEDED: ("The job finished on every host.", "handled"),
+    RunState.STOPPED: ("The job was stopped.", "warning"),
+    RunState.FAILED: ("The job failed.", "error"),
+}
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value))
+
+
+def note(text: str) -> None:
+    """For the person, not the pipe."""
+    print(plain(text), file=sys.stderr)
+
+
+def print_table(rows: list[list[str]]) -> None:
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def event_json(event: Event) -> dict[str, Any]:
+    if isinstance(event, Started):
+        return {"event": "started", "run": event.run}
+    if isinstance(event, Ended):
+        return {"event": "ended", "state": event.state.value, "cause": event.cause and event.cause.to_json()}
+    if isinstance(event, Finding):
+        return {"event": "finding", "finding": event.to_json()}
+    line = {"event": "log", "rank": event.source.rank, "host": event.source.host, "text": plain(event.text)}
+    if event.source.rank is None:
+        line["role"] = "launcher"
+    return line | {"partial": True} if event.partial else line
+
+
+class Printer:
+    def __init__(self, as_json: bool, prefixed: bool = True) -> None:
+        self.as_json = as_json
+        self._prefixed = prefixed
+        self._coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+    def show(self, event: Event) -> None:
+        if self.as_json:
+            print_json(event_json(event))
+        elif isinstance(event, Line):
+            prefix = self._paint(f"[{event.source.host} {event.source.title}] ", "2") if self._prefixed else ""
+            print(prefix + (f"{event.text}\x1b[0m" if self._coloured else plain(event.text)))
+        elif isinstance(event, Finding):
+            self._show_finding(event)
+        elif isinstance(event, Started):
+            print(f"Started the run {event.run}.")
+        else:
+            self._show_ending(event)
+
+    def _show_ending(self, event: Ended) -> None:
+        text, tone = _ENDINGS[event.state]
+        print(self._paint(text, _COLOURS[tone]) + (f" {plain(event.cause.title)}." if event.cause else ""))
+
+    def _show_finding(self, finding: Finding) -> None:
+        print(f"\n{self._paint(finding.label, _COLOURS[finding.label])}: {plain(finding.title)} [{finding.code}]")
+        sections = {
+            "Evidence": finding.evidence,
+            "Effect": [finding.impact],
+            "Then": finding.consequences,
+            "Fix": finding.fix.split("\n"),
+        }
+        width = min(shutil.get_terminal_size().columns, 110) - 12
+        for label, paragraphs in sections.items():
+            lines = [line for paragraph in paragraphs for line in _wrap(plain(paragraph), width)]
+            for at, line in enumerate(lines):
+                print(f"  {self._paint(f'{label}:' if at == 0 else '', '1', width=10)}{line}")
+        print()
+
+    def _paint(self, text: str, colour: str, width: int = 0) -> str:
+        text = plain(text).ljust(width)
+        return f"\x1b[{colour}m{text}\x1b[0m" if self._coloured else text
+
+
+def _wrap(paragraph: str, width: int) -> list[str]:
+    # An indented line is a command or a traceback, which must stay whole to be copied.
+    if paragraph.startswith(" "):
+        return [paragraph]
+    return textwrap.wrap(paragraph, width, break_long_words=False, break_on_hyphens=False)

@@ -1,0 +1,187 @@
+"""`attach`, `status`, `logs`, `stop` and `list`: the commands for runs that have been launched."""
+
+import argparse
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from rankwizard.cli.interactive import open_monitor
+from rankwizard.cli.output import Printer, note, print_json, print_table
+from rankwizard.cli.terminal import has_screen, open_cluster
+from rankwizard.diagnosis.verdict import RunState, RunView
+from rankwizard.errors import InputError
+from rankwizard.findings import Finding
+from rankwizard.hosts.cluster import Cluster
+from rankwizard.runs.events import Ended, Event, Line, Output, Started, follow_events
+from rankwizard.runs.follow import Follower, StopOutcome
+from rankwizard.runs.record import RunRecord, Source
+from rankwizard.runs.store import RunStore, StoredRun
+from rankwizard.ssh.config import SshConfig
+from rankwizard.text import count, duration, join_words
+
+
+async def attach(arguments: argparse.Namespace) -> int:
+    run = RunStore().find(arguments.run)
+    if has_screen() and not arguments.json:
+        return await open_monitor(run, _config_of(run))
+    printer = Printer(arguments.json)
+    if arguments.json:
+        printer.show(Started(run.record.id))
+    async with open_cluster(_config_of(run)) as cluster:
+        state = await print_events(Follower(run, cluster), run.record.sources(), printer.show)
+    return 1 if state is RunState.FAILED else 0
+
+
+async def status(arguments: argparse.Namespace) -> int:
+    run = RunStore().find(arguments.run)
+    async with open_cluster(_config_of(run)) as cluster:
+        follower = Follower(run, cluster)
+        await follower.refresh(with_logs=False)
+    view = follower.view()
+    if arguments.json:
+        print_json(_status_json(run.record, view))
+    else:
+        _print_status(run.record, view)
+    return 1 if view.state is RunState.FAILED or any(finding.blocks for finding in view.findings) else 0
+
+
+async def logs(arguments: argparse.Namespace) -> int:
+    run = RunStore().find(arguments.run)
+    sources = [source for source in run.record.sources() if arguments.rank in (None, source.rank)]
+    if not sources:
+        raise InputError(f"There is no rank {arguments.rank}. This run has ranks 0 to {run.record.world_size - 1}.")
+    printer = Printer(arguments.json, prefixed=arguments.rank is None)
+
+    def show(event: Event) -> None:
+        if isinstance(event, Line):
+            printer.show(event)
+        elif isinstance(event, Finding):
+            note(f"rankwizard: {event.title}.")
+
+    async with open_cluster(_config_of(run)) as cluster:
+        follower = Follower(run, cluster)
+        if arguments.follow:
+            await print_events(follower, sources, show)
+            return 0
+        await follower.refresh(with_logs=True)
+    for line in Output(run, sources).new_lines(to_the_end=True):
+        printer.show(line)
+    missing = [name for name in follower.unreachable() if name in {source.host for source in sources}]
+    if missing:
+        note(f"rankwizard: could not reach {join_words(missing)}, so the newest output may be missing.")
+    return 1 if missing else 0
+
+
+async def stop(arguments: argparse.Namespace) -> int:
+    store = RunStore()
+    run = store.find(arguments.run)
+    if arguments.run is None:
+        live = [each for each, view in await _current_views(store) if not view.state.is_final]
+        if len(live) > 1:
+            names = ", ".join(each.record.id for each in live)
+            raise InputError(f"Several runs may be live: {names}. Name one: rankwizard stop RUN")
+        run = live[0] if live else run
+    async with open_cluster(_config_of(run)) as cluster:
+        follower = Follower(run, cluster)
+        outcome = await follower.stop()
+    view = follower.view()
+    if arguments.json:
+        print_json(_status_json(run.record, view) | vars(outcome))
+    elif view.state is RunState.STOPPED:
+        print(f"The run {run.record.id} is stopped.")
+    elif view.state.is_final:
+        print(f"The run {run.record.id} had already {view.state.value}.")
+    report_stop(outcome)
+    return 0 if outcome.complete else 1
+
+
+async def list_runs(arguments: argparse.Namespace) -> int:
+    runs = [(run.record, view) for run, view in await _current_views(RunStore())]
+    if arguments.json:
+        print_json({"runs": [_summary_json(record, view) for record, view in runs]})
+    elif not runs:
+        print("No runs yet. Start one with `rankwizard` or `rankwizard run JOB`.")
+    else:
+        rows = [
+            [
+                record.id,
+                view.state.value,
+                time.strftime("%Y-%m-%d %H:%M", time.localtime(record.created)),
+                str(record.world_size),
+                join_words([host.name for host in record.hosts], most=3),
+            ]
+            for record, view in runs
+        ]
+        print_table([["RUN", "STATE", "STARTED", "RANKS", "HOSTS"], *rows])
+    return 0
+
+
+async def print_events(follower: Follower, sources: Sequence[Source], show: Callable[[Event], None]) -> RunState:
+    state = RunState.UNKNOWN
+    async for event in follow_events(follower, sources):
+        show(event)
+        if isinstance(event, Ended):
+            state = event.state
+    return state
+
+
+def report_stop(outcome: StopOutcome) -> None:
+    for sentence in outcome.problems():
+        note(sentence)
+
+
+def _config_of(run: StoredRun) -> SshConfig:
+    return SshConfig(Path(run.record.ssh_config) if run.record.ssh_config else None)
+
+
+async def _current_views(store: RunStore) -> list[tuple[StoredRun, RunView]]:
+    """Asks no questions, so a host that needs a password leaves its run's state unknown."""
+    runs = store.all()
+    clusters = {run.record.ssh_config: Cluster(_config_of(run), prompter=None) for run in runs}
+    followers = [Follower(run, clusters[run.record.ssh_config]) for run in runs]
+    try:
+        await asyncio.gather(*(follower.refresh(with_logs=False) for follower in followers))
+    finally:
+        await asyncio.gather(*(cluster.close() for cluster in clusters.values()))
+    return [(follower.run, follower.view()) for follower in followers]
+
+
+def _summary_json(record: RunRecord, view: RunView) -> dict[str, Any]:
+    return {
+        "run": record.id,
+        "state": view.state.value,
+        "started": datetime.fromtimestamp(record.created).astimezone().isoformat(timespec="seconds"),
+        "hosts": [host.name for host in record.hosts],
+        "world_size": record.world_size,
+    }
+
+
+def _status_json(record: RunRecord, view: RunView) -> dict[str, Any]:
+    return {
+        **_summary_json(record, view),
+        "findings": [finding.to_json() for finding in view.findings],
+        "cause": view.cause and view.cause.to_json(),
+        "ranks": [
+            {"rank": rank, "host": host.name, "gpu": host.gpu_of(rank), "state": view.roll.states[rank].value}
+            for host in record.hosts
+            for rank in host.ranks
+        ],
+    }
+
+
+def _print_status(record: RunRecord, view: RunView) -> None:
+    roll = view.roll
+    size = f"{count(record.world_size, 'rank')} on {count(len(record.hosts), 'host')}"
+    print(f"{record.id}: {view.state.value}, {size}, {duration(view.seconds)}")
+    print(", ".join(f"{number} {name}" for name, number in roll.counts().items()))
+    if roll.waiting_for:
+        print_table([[roll.waiting_for]])
+    print()
+    rows = [[str(rank), host.name, roll.states[rank].value] for host in record.hosts for rank in host.ranks]
+    print_table([["RANK", "HOST", "STATE"], *rows])
+    printer = Printer(as_json=False)
+    for finding in view.findings:
+        printer.show(finding)

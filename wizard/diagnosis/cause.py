@@ -1,0 +1,184 @@
+"""Puts the first real failure into words, with everything that followed from it listed underneath."""
+
+import re
+import signal
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from rankwizard.diagnosis.failures import Failure, Kind
+from rankwizard.diagnosis.observation import Observation
+from rankwizard.findings import Finding, make_finding
+from rankwizard.runs.status import Frame, RankException
+from rankwizard.text import join_words, last_lines, name_ranks, sentence_case
+
+_LIBRARY_FILE = re.compile(r"/(?:site|dist)-packages/|/lib/python\d|^<")
+
+# What a shell or a launcher prints when it cannot start, and the code and words for it.
+_START_PROBLEMS = (
+    (r"EADDRINUSE|[Aa]ddress already in use", "port-in-use", "The job's port is in use"),
+    (r"No module named '?([\w.]+)", "module-missing", "The module {} is missing"),
+    (r"exec: (.+?): (?:not found|Permission denied)", "python-missing", "The Python {} cannot be started"),
+    (r"can't cd to (.+)", "path-missing", "The folder {} cannot be entered"),
+    (r"cd: (.+): No such file", "path-missing", "The folder {} cannot be entered"),
+    (r"can't open file '(.+?)'", "path-missing", "The script {} cannot be opened"),
+)
+
+
+def explain_failure(observation: Observation, failures: list[Failure]) -> Finding:
+    """For a run that has failed. `failures` are in the order of `find_failures`."""
+    if not failures or not failures[0].is_real:
+        finding, at_fault = _without_a_culprit(observation, failures), []
+    else:
+        at_fault = [failure for failure in failures if _sameness(failure) == _sameness(failures[0])]
+        finding = _describe(at_fault)
+    others = [failure for failure in failures if failure not in at_fault]
+    return replace(finding, consequences=tuple(_consequences(observation, at_fault, others)))
+
+
+def signal_name(number: int | None) -> str:
+    try:
+        return signal.Signals(number or 0).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def _sameness(failure: Failure) -> tuple[object, ...]:
+    """Ranks that raise the same error on the same line are one cause."""
+    error = failure.rank and failure.rank.exception
+    if error:
+        frame = _own_frame(error)
+        return error.kind, frame and (PurePosixPath(frame.file).name, frame.line)
+    return failure.kind, failure.number, _start_problem(failure)
+
+
+def _own_frame(error: RankException) -> Frame | None:
+    return next((frame for frame in reversed(error.frames) if not _LIBRARY_FILE.search(frame.file)), None)
+
+
+def _summary(error: RankException) -> str:
+    first_line = next(iter(last_lines(error.message, 10_000)), "")
+    shortened = first_line if len(first_line) <= 200 else first_line[:200] + "..."
+    return f"{error.kind}: {shortened}" if shortened else error.kind
+
+
+def _start_problem(failure: Failure) -> tuple[str, str] | None:
+    if failure.kind is Kind.NOT_LAUNCHED or (failure.kind is Kind.EXIT_STATUS and not _got_going(failure)):
+        text = "\n".join(last_lines(failure.output, 3 if failure.rank else 1))
+        for pattern, code, title in _START_PROBLEMS:
+            if match := re.search(pattern, text):
+                return code, title.format(*match.groups())
+    return None
+
+
+def _got_going(failure: Failure) -> bool:
+    return bool(failure.rank and failure.rank.joining_at)
+
+
+def _describe(group: list[Failure]) -> Finding:
+    first = group[0]
+    hosts = list(dict.fromkeys(failure.host.name for failure in group))
+    ranks = sorted(failure.rank.rank for failure in group if failure.rank)
+    where = join_words(hosts)
+    who = f"{sentence_case(name_ranks(ranks))} on {where}"
+    said = last_lines(first.output, 12)
+
+    def finding(code: str, title: str, evidence: list[str], fix: str | None = None) -> Finding:
+        return make_finding(code, title, hosts=hosts, ranks=ranks, evidence=evidence, fix=fix)
+
+    if first.rank and (error := first.rank.exception):
+        frame = _own_frame(error)
+        place = f" ({PurePosixPath(frame.file).name}, line {frame.line})" if frame else ""
+        code = "module-missing" if error.kind == "ModuleNotFoundError" else "rank-exception"
+        return finding(code, f"{who} raised {_summary(error)}{place}", last_lines(error.traceback, 60))
+    if problem := _start_problem(first):
+        return finding(problem[0], f"{problem[1]} on {where}", said)
+    if first.kind is Kind.EXIT_STATUS:
+        return finding("rank-exception", f"{who} exited with status {first.number}", said)
+    if first.kind is Kind.KILLED:
+        how = f"{'was' if len(ranks) == 1 else 'were'} killed by {signal_name(first.number)}"
+        if first.rank and first.rank.script_ended:
+            advice = "Your script had reached its end, so what it saved is there. The crash came as Python shut down."
+            return finding("rank-killed", f"{who} {how} after training had finished", said, advice)
+        advice = "SIGKILL comes from a person, or from the system when memory runs out. Check the host's memory."
+        return finding("rank-killed", f"{who} {how}", said, advice if first.number == signal.SIGKILL else None)
+    if first.kind is Kind.LAUNCHER_SIGNALLED:
+        name = signal_name(first.number)
+        code = "hangup" if first.number == signal.SIGHUP else "stopped-by-signal"
+        return finding(code, f"The job on {where} was sent {name}", [f"rankwizard did not send this {name}."])
+    if first.kind is Kind.SUPERVISOR_LOST:
+        gone = "The run's folder is gone." if first.status.phase == "missing" else "It left no final status."
+        evidence = ["The process that watched the run there no longer exists.", gone]
+        return finding("host-lost", f"The run on {where} ended without a word", evidence)
+    if first.kind is Kind.LAUNCHER_FAILED:
+        advice = "Read the launcher's output for that host."
+        return finding("rank-exception", f"The launcher on {where} exited with status {first.number}", said, advice)
+    if first.status.stop and first.status.stop.reason == "abandoned":
+        why = "The connection from rankwizard ended during the launch."
+    elif first.status.launched_at:
+        why = f"Its launcher exited with status {first.number} before any rank had started."
+    else:
+        why = f"Its shell exited with status {first.number} before it reached the launcher."
+    missing = [rank for failure in group for rank in failure.host.ranks]
+    return make_finding(
+        "peer-not-launched",
+        f"{where} never started {name_ranks(missing)}",
+        hosts=hosts,
+        ranks=missing,
+        evidence=[why, *said],
+    )
+
+
+def _without_a_culprit(observation: Observation, failures: list[Failure]) -> Finding:
+    """Nobody reported an error of their own. Those who complained are victims, so they are not named."""
+    evidence = []
+    for failure in failures[:1]:
+        error = failure.rank and failure.rank.exception
+        who = f"Rank {failure.rank.rank}" if failure.rank else "The launcher"
+        evidence += [
+            f"{who} on {failure.host.name} reported:",
+            *([_summary(error)] if error else last_lines(failure.output, 4)),
+        ]
+    if silent := observation.out_of_reach():
+        names = [observation.record.hosts[index].name for index in silent]
+        evidence += [f"{name}: {observation.problems[index].cause}." for name, index in zip(names, silent, strict=True)]
+        title = f"The job has failed, and we cannot reach {join_words(names)} to ask why"
+        fix = "Check whether that host is on and connected. Once it is, `rankwizard status` gives its side."
+        return make_finding("host-lost", title, hosts=names, evidence=evidence, fix=fix)
+    if failures and failures[0].kind is Kind.TIMEOUT:
+        return make_finding("collective-timeout", "Ranks timed out while waiting for another rank", evidence=evidence)
+    failed = {failure.rank.rank for failure in failures if failure.rank}
+    early = [
+        rank.rank
+        for _, status in observation.reports()
+        for rank in status.ranks
+        if rank.script_ended and rank.rank not in failed
+    ]
+    if early:
+        evidence.append(f"In {name_ranks(early)}, the script had ended with no error.")
+    return make_finding("peer-closed", "Ranks lost their connection to another rank", evidence=evidence)
+
+
+def _consequences(observation: Observation, at_fault: list[Failure], others: list[Failure]) -> list[str]:
+    def ranks_with(kind: Kind) -> list[int]:
+        return [failure.rank.rank for failure in others if failure.rank and failure.kind is kind]
+
+    lines = []
+    if closed := ranks_with(Kind.PEER_CLOSED):
+        lines.append(f"{sentence_case(name_ranks(closed))} failed on losing the connection (peer-closed).")
+    if timed_out := ranks_with(Kind.TIMEOUT):
+        lines.append(f"{sentence_case(name_ranks(timed_out))} gave up waiting (collective-timeout).")
+    later = [failure for failure in others if failure.is_real]
+    lines += [f"Later: {_describe([failure]).title}." for failure in later[:5]]
+    accounted = {
+        rank for failure in at_fault + others for rank in ([failure.rank.rank] if failure.rank else failure.host.ranks)
+    }
+    stopped = [
+        rank.rank
+        for _, status in observation.reports()
+        for rank in status.ranks
+        if status.stop and status.over and rank.rank not in accounted and not rank.script_ended
+    ]
+    if stopped:
+        verb = "was" if len(stopped) == 1 else "were"
+        lines.append(f"{sentence_case(name_ranks(stopped))} {verb} stopped, so that nothing waits for ever.")
+    return lines

@@ -1,0 +1,125 @@
+"""Every failure on every host, sorted so that the first real one comes first."""
+
+import signal
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from rankwizard.diagnosis import signatures
+from rankwizard.diagnosis.observation import Observation
+from rankwizard.launchers import launcher_named
+from rankwizard.launchers.base import LauncherReport
+from rankwizard.runs.record import RunHost
+from rankwizard.runs.status import HostStatus, RankStatus
+from rankwizard.text import last_lines
+
+
+class Kind(Enum):
+    EXCEPTION = auto()
+    EXIT_STATUS = auto()
+    KILLED = auto()
+    NOT_LAUNCHED = auto()
+    LAUNCHER_SIGNALLED = auto()
+    LAUNCHER_FAILED = auto()
+    SUPERVISOR_LOST = auto()
+    TIMEOUT = auto()
+    PEER_CLOSED = auto()
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: Kind
+    host: RunHost
+    status: HostStatus
+    at: float
+    """By the controller's clock, so that hosts can be compared."""
+    rank: RankStatus | None = None
+    number: int | None = None
+    """An exit status or a signal."""
+    while_closing: bool = False
+    """The launcher was ending this rank, so its error may come from that."""
+
+    @property
+    def is_real(self) -> bool:
+        return self.kind not in (Kind.TIMEOUT, Kind.PEER_CLOSED)
+
+    @property
+    def output(self) -> str:
+        return self.rank.tail if self.rank and self.rank.started_at else self.status.launcher_tail
+
+
+def find_failures(observation: Observation) -> list[Failure]:
+    """The kind of a failure weighs more than its time: a victim often exits before the cause does."""
+    launcher = launcher_named(observation.record.launcher)
+    failures = []
+    for host, status in observation.reports():
+        report = launcher.read_output(status.launcher_tail)
+        of_ranks = list(_rank_failures(host, status, report))
+        failures += of_ranks
+        if failure := _host_failure(host, status, report, observation.now, explained=bool(of_ranks)):
+            failures.append(failure)
+    if (stopped_at := user_stopped_at(observation)) is not None:
+        # Whatever failed after that did so because we pulled it apart.
+        failures = [failure for failure in failures if failure.at < stopped_at]
+    return sorted(failures, key=lambda f: (f.kind is Kind.PEER_CLOSED, not f.is_real, f.while_closing, f.at))
+
+
+def user_stopped_at(observation: Observation) -> float | None:
+    times = [
+        status.stop.at - host.clock_offset
+        for host, status in observation.reports()
+        if status.stop and status.stop.reason == "user"
+    ]
+    return min(times, default=None)
+
+
+def _secondary_kind(text: str) -> Kind | None:
+    if signatures.is_timeout(text):
+        return Kind.TIMEOUT
+    return Kind.PEER_CLOSED if signatures.is_peer_closed(text) else None
+
+
+def _rank_failures(host: RunHost, status: HostStatus, report: LauncherReport) -> Iterator[Failure]:
+    stop = status.stop
+    for local_rank, rank in enumerate(status.ranks):
+        closed = rank.process is not None and rank.process.pid in report.closed_pids
+        code = report.exit_codes.get(local_rank)
+        error = rank.exception
+        if error:
+            if not stop or error.at <= stop.at:
+                kind = _secondary_kind(f"{error.kind}: {error.message}") or Kind.EXCEPTION
+                yield Failure(kind, host, status, error.at - host.clock_offset, rank, while_closing=closed)
+        elif code and not closed and stop and (rank.started_at or not _is_clean_up(code, report)):
+            output = rank.tail if rank.started_at else status.launcher_tail
+            # SIGKILL leaves no last words, so whatever the output says is about something else.
+            secondary = None if code == -signal.SIGKILL else _secondary_kind("\n".join(last_lines(output, 15)))
+            kind = secondary or (Kind.KILLED if code < 0 else Kind.EXIT_STATUS)
+            yield Failure(kind, host, status, (rank.ended_at or stop.at) - host.clock_offset, rank, abs(code))
+
+
+def _is_clean_up(code: int, report: LauncherReport) -> bool:
+    """For a rank whose pid we never learned: was it probably one of those that the launcher ended?"""
+    return bool(report.closed_pids) and code == -signal.SIGTERM
+
+
+def _host_failure(
+    host: RunHost, status: HostStatus, report: LauncherReport, now: float, explained: bool
+) -> Failure | None:
+    stop = status.stop
+    if status.phase in ("lost", "missing"):
+        # Nobody saw when. It explains the ranks that lost their peer, but not an error that a rank reported.
+        return Failure(Kind.SUPERVISOR_LOST, host, status, now)
+    if stop is None or stop.reason in ("user", "peer", "rank") or status.phase != "ended":
+        return None
+    at = stop.at - host.clock_offset
+    code = status.exit_code or 0
+    number = stop.signal or report.received_signal or (-code if code < 0 else None)
+    if number:
+        # The ranks went first, and the launcher only after it had waited for them.
+        ended = (rank.ended_at - host.clock_offset for rank in status.ranks if rank.ended_at)
+        return Failure(Kind.LAUNCHER_SIGNALLED, host, status, min([at, *ended]), number=number)
+    if explained:
+        return None
+    started = any(rank.started_at for rank in status.ranks)
+    secondary = _secondary_kind("\n".join(last_lines(status.launcher_tail, 3))) if status.launched_at else None
+    return Failure(secondary or (Kind.LAUNCHER_FAILED if started else Kind.NOT_LAUNCHED), host, status, at, number=code)

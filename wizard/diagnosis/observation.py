@@ -1,0 +1,25 @@
+"""Everything that is known of a run at one moment."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from rankwizard.facts import AccessProblem
+from rankwizard.runs.record import RunHost, RunRecord
+from rankwizard.runs.status import HostStatus
+
+
+@dataclass(frozen=True)
+class Observation:
+    record: RunRecord
+    statuses: tuple[HostStatus | None, ...]
+    """The last that we heard from each host."""
+    problems: Mapping[int, AccessProblem]
+    """The hosts that we cannot ask at present, by their place in the job."""
+    now: float
+
+    def reports(self) -> Iterator[tuple[RunHost, HostStatus]]:
+        return ((host, status) for host, status in zip(self.record.hosts, self.statuses, strict=True) if status)
+
+    def out_of_reach(self) -> list[int]:
+        """The hosts whose state we do not know."""
+        return [index for index in sorted(self.problems) if not ((status := self.statuses[index]) and status.over)]

@@ -1,0 +1,120 @@
+"""Where each rank has got to, and who has not turned up."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+
+from rankwizard.diagnosis.failures import Failure
+from rankwizard.diagnosis.observation import Observation
+from rankwizard.runs.status import HostStatus, RankStatus
+from rankwizard.text import join_words, name_ranks, sentence_case
+
+
+class RankState(Enum):
+    EXPECTED = "expected"
+    STARTED = "started"
+    JOINING = "joining"
+    JOINED = "joined"
+    RUNNING = "running"
+    ENDED = "ended"
+    """Its process is gone, and the launcher has not yet said how."""
+    FINISHED = "finished"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    """By the user, or because another rank failed."""
+    ABSENT = "absent"
+    """The run ended before it started."""
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class RollCall:
+    states: Mapping[int, RankState]
+    expected: int
+    started: int
+    joined: int
+    running: int
+    ended: int
+    waiting_for: str | None
+    """A sentence that names whoever holds up the start."""
+
+    def counts(self) -> dict[str, int]:
+        return {name: getattr(self, name) for name in ("expected", "started", "joined", "running", "ended")}
+
+
+def call_the_roll(observation: Observation, failures: list[Failure]) -> RollCall:
+    reported = [rank for _, status in observation.reports() for rank in status.ranks]
+    expected = observation.record.world_size
+    joined = sum(rank.joined_at is not None for rank in reported)
+    failed = {failure.rank.rank: failure for failure in failures if failure.rank}
+    has_culprit = any(failure.is_real for failure in failures)
+    out_of_reach = observation.out_of_reach()
+    states = {}
+    for index, (host, status) in enumerate(zip(observation.record.hosts, observation.statuses, strict=True)):
+        states |= dict.fromkeys(
+            host.ranks, RankState.UNKNOWN if status or index in out_of_reach else RankState.EXPECTED
+        )
+        for rank in status.ranks if status and index not in out_of_reach else ():
+            assert status
+            if failure := failed.get(rank.rank):
+                states[rank.rank] = RankState.FAILED if failure.is_real or not has_culprit else RankState.STOPPED
+            else:
+                states[rank.rank] = _state(rank, status, everyone_joined=joined == expected)
+    ending = (RankState.ENDED, RankState.FINISHED, RankState.FAILED, RankState.STOPPED)
+    return RollCall(
+        states=states,
+        expected=expected,
+        started=sum(rank.started_at is not None for rank in reported),
+        joined=joined,
+        running=sum(state is RankState.RUNNING for state in states.values()),
+        ended=sum(state in ending for state in states.values()),
+        waiting_for=None
+        if any(status.stop for _, status in observation.reports())
+        else _waiting_for(observation, states),
+    )
+
+
+def _state(rank: RankStatus, status: HostStatus, everyone_joined: bool) -> RankState:
+    if status.succeeded:
+        return RankState.FINISHED
+    if status.phase in ("lost", "missing"):
+        return RankState.UNKNOWN
+    if rank.started_at is None:
+        if not status.hooked:
+            return RankState.STOPPED if status.over else RankState.UNKNOWN
+        return RankState.ABSENT if status.over else RankState.EXPECTED
+    if status.over:
+        # A script may also end in an orderly way because it was told to stop.
+        stop = status.stop
+        ended_first = stop and stop.reason != "launcher" and rank.ended_at and rank.ended_at <= stop.at
+        return RankState.FINISHED if rank.script_ended and ended_first else RankState.STOPPED
+    if rank.ended_at:
+        return RankState.ENDED
+    if rank.joined_at:
+        return RankState.RUNNING if everyone_joined else RankState.JOINED
+    return RankState.JOINING if rank.joining_at else RankState.STARTED
+
+
+def _waiting_for(observation: Observation, states: Mapping[int, RankState]) -> str | None:
+    hosts = observation.record.hosts
+
+    def lagging(state: RankState) -> tuple[str, str] | None:
+        ranks = [rank for rank, own in states.items() if own is state]
+        names = [host.name for host in hosts if any(states[rank] is state for rank in host.ranks)]
+        return (name_ranks(ranks), join_words(names)) if ranks else None
+
+    in_set_up = [
+        host.name
+        for host, status in zip(hosts, observation.statuses, strict=True)
+        if states[host.ranks[0]] is RankState.EXPECTED and not (status and status.launched_at)
+    ]
+    if in_set_up:
+        return f"Waiting for {join_words(in_set_up)} to log in and start the launcher."
+    if late := lagging(RankState.EXPECTED):
+        return f"Waiting for the launcher on {late[1]} to start {late[0]}."
+    if any(state in (RankState.JOINING, RankState.JOINED) for state in states.values()):
+        if late := lagging(RankState.STARTED):
+            return f"Waiting for {late[0]} on {late[1]} to join the group."
+        if gone := lagging(RankState.ENDED):
+            return f"{sentence_case(gone[0])} on {gone[1]} ended before the group had formed."
+    return None

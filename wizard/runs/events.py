@@ -1,0 +1,94 @@
+"""A run as a stream of events, for the commands that follow one without the TUI."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass
+
+from rankwizard.diagnosis.verdict import RunState
+from rankwizard.findings import Finding
+from rankwizard.runs.follow import Follower
+from rankwizard.runs.lines import LineFeed
+from rankwizard.runs.record import Source
+from rankwizard.runs.store import StoredRun
+
+_PROGRESS_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Started:
+    run: str
+
+
+@dataclass(frozen=True)
+class Line:
+    source: Source
+    text: str
+    partial: bool = False
+    """A progress bar that is still moving. Its final state comes later, as an ordinary line."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    state: RunState
+    cause: Finding | None
+
+
+Event = Started | Line | Finding | Ended
+
+
+class Output:
+    """The lines of some of a run's logs, each handed out once."""
+
+    def __init__(self, run: StoredRun, sources: Sequence[Source]) -> None:
+        self._feeds = {source: LineFeed(run.log_path(source)) for source in sources}
+
+    def new_lines(self, to_the_end: bool = False) -> Iterator[Line]:
+        for source, feed in self._feeds.items():
+            for lines in iter(feed.read, None):
+                yield from (Line(source, text) for text in lines)
+            if to_the_end:
+                yield from (Line(source, text) for text in feed.finish())
+
+    def progress(self) -> Iterator[Line]:
+        for source, feed in self._feeds.items():
+            if text := feed.progress():
+                yield Line(source, text, partial=True)
+
+
+async def follow_events(follower: Follower, sources: Sequence[Source]) -> AsyncIterator[Event]:
+    """All output from its start, findings as they arise or change severity, and last `Ended`."""
+    output = Output(follower.run, sources)
+    changed = asyncio.Event()
+    follower.on_change = changed.set
+    sent: set[tuple[object, ...]] = set()
+    next_progress = time.monotonic() + _PROGRESS_SECONDS
+    following = asyncio.create_task(follower.follow())
+    try:
+        while True:
+            changed.clear()
+            if following.done():
+                following.result()
+            complete = follower.is_complete()
+            view = follower.view()
+            for line in output.new_lines(to_the_end=complete):
+                yield line
+            if time.monotonic() > next_progress:
+                next_progress = time.monotonic() + _PROGRESS_SECONDS
+                for line in output.progress():
+                    yield line
+            current = {(each.code, each.severity, each.hosts, each.ranks): each for each in view.findings}
+            for key, finding in current.items():
+                # The cause is held back until the output that led to it has been shown.
+                if key not in sent and (complete or not view.state.is_final):
+                    sent.add(key)
+                    yield finding
+            sent &= current.keys()
+            if complete:
+                yield Ended(view.state, view.cause)
+                return
+            with contextlib.suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(changed.wait(), 1)
+    finally:
+        following.cancel()

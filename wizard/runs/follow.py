@@ -1,0 +1,240 @@
+"""Keeps this machine's copy of a run up to date, reconnects when a link drops, and stops the run."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rankwizard.diagnosis.observation import Observation
+from rankwizard.diagnosis.verdict import RunView, view_run
+from rankwizard.facts import AccessProblem, Gpu
+from rankwizard.hosts.cluster import Cluster
+from rankwizard.hosts.link import AgentError
+from rankwizard.runs.record import Source
+from rankwizard.runs.status import HostStatus
+from rankwizard.runs.store import StoredRun
+
+_LONG_POLL_SECONDS = 5
+_RETRY_SECONDS = (0.5, 1, 2, 5, 10)
+_USAGE_SECONDS = 2
+# The supervisors normally tell each other of a failure well within this time.
+_NEWS_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class _Poll:
+    digest: int
+    status: HostStatus | None
+    more: bool
+    logs: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Usage:
+    rank: int
+    cpu: float | None
+    memory: int
+
+
+@dataclass(frozen=True)
+class _UsageSample:
+    ranks: tuple[Usage, ...]
+    gpus: tuple[Gpu, ...]
+
+
+@dataclass(frozen=True)
+class StopOutcome:
+    unreachable: list[str]
+    survivors: dict[str, list[int]]
+
+    @property
+    def complete(self) -> bool:
+        return not self.unreachable and not self.survivors
+
+    def problems(self) -> list[str]:
+        sentences = [f"Could not reach {name}. The job may still be running there." for name in self.unreachable]
+        return sentences + [
+            f"On {name}, these processes would not end: {', '.join(map(str, pids))}."
+            for name, pids in self.survivors.items()
+        ]
+
+
+class Follower:
+    def __init__(self, run: StoredRun, cluster: Cluster) -> None:
+        self.run = run
+        self.record = run.record
+        self.usage: dict[int, Usage] = {}
+        self.gpu_usage: dict[int, Gpu] = {}
+        """By the rank that was given the GPU."""
+        self.on_change: Callable[[], None] = lambda: None
+        self._indexes = range(len(self.record.hosts))
+        self._cluster = cluster
+        self._sessions = [cluster.session(host) for host in self.record.hosts]
+        self._sources: list[list[Source]] = [[] for _ in self._indexes]
+        for source in self.record.sources():
+            self._sources[source.host_index].append(source)
+        self._statuses = [run.read_status(index) for index in self._indexes]
+        self._problems: dict[int, AccessProblem] = {}
+        self._digests: dict[int, int] = {}
+        self._retry_now = asyncio.Event()
+        self._host_ended = asyncio.Event()
+
+    def view(self) -> RunView:
+        return view_run(Observation(self.record, tuple(self._statuses), dict(self._problems), time.time()))
+
+    def unreachable(self) -> list[str]:
+        return [self.record.hosts[index].name for index in sorted(self._problems)]
+
+    def is_complete(self) -> bool:
+        """Whether the run is over and we have all of it that can be had."""
+        settled = all(index in self._problems or self._has_everything(index) for index in self._indexes)
+        return settled and self.view().state.is_final
+
+    async def refresh(self, with_logs: bool) -> None:
+        """Asks once. A host that has already told us everything is not contacted."""
+
+        async def refresh_host(index: int) -> None:
+            if not self._has_everything(index, with_logs):
+                while await self._poll(index, 0, with_logs):
+                    pass
+
+        await asyncio.gather(*map(refresh_host, self._indexes))
+
+    async def follow(self) -> None:
+        """Returns when every host has ended and been copied. That is never, while one stays unreachable."""
+        await asyncio.gather(*map(self._follow_host, self._indexes))
+
+    async def guard(self) -> None:
+        """Stops the other hosts after a failure, in case the supervisors could not tell each other."""
+        while not any(status and status.over and not status.succeeded for status in self._statuses):
+            await self._host_ended.wait()
+            self._host_ended.clear()
+        await asyncio.sleep(_NEWS_SECONDS)
+        live = [index for index in self._indexes if not self._has_everything(index, with_logs=False)]
+        await asyncio.gather(*(self._stop_host(index, "peer") for index in live))
+
+    async def watch_usage(self) -> None:
+        await asyncio.gather(*map(self._watch_usage, self._indexes))
+
+    def reconnect(self) -> None:
+        """Tries again at once, and asks again for a password that was declined."""
+        self._cluster.connector.questions.forget_refusals()
+        self._retry_now.set()
+
+    async def stop(self) -> StopOutcome:
+        """Returns once the run's processes are gone from every host that we can reach."""
+        live = [index for index in self._indexes if not self._has_everything(index, with_logs=False)]
+        left = await asyncio.gather(*(self._stop_host(index, "user") for index in live))
+        await asyncio.gather(
+            *(self._poll(index, 0, False) for index, pids in zip(live, left, strict=True) if pids is not None)
+        )
+        names = [self.record.hosts[index].name for index in live]
+        return StopOutcome(
+            unreachable=[name for name, pids in zip(names, left, strict=True) if pids is None],
+            survivors={name: pids for name, pids in zip(names, left, strict=True) if pids},
+        )
+
+    def _has_everything(self, index: int, with_logs: bool = True) -> bool:
+        status = self._statuses[index]
+        if status is None or not status.over:
+            return False
+        if status.phase != "ended":
+            # This was inferred, not said by the supervisor, so a new follower looks for itself.
+            return index in self._digests
+        sources = self._sources[index] if with_logs else []
+        return all(self.run.log_size(source) >= status.log_sizes.get(source.log_name, 0) for source in sources)
+
+    async def _follow_host(self, index: int) -> None:
+        failures = 0
+        while not self._has_everything(index):
+            status = self._statuses[index]
+            was_over = bool(status and status.over)
+            more = await self._poll(index, 0 if was_over else _LONG_POLL_SECONDS, True)
+            while more:
+                more = await self._poll(index, 0, True)
+            problem = self._problems.get(index)
+            failures = failures + 1 if problem else 0
+            if problem:
+                # Asking for a password again and again would lock the account.
+                repeatable = problem.code == "ssh-unreachable"
+                pause = _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS)) - 1] if repeatable else None
+                self._retry_now.clear()
+                with contextlib.suppress(asyncio.TimeoutError):
+                    await asyncio.wait_for(self._retry_now.wait(), pause)
+            elif was_over:
+                self._accept_short_logs(index)
+        self.on_change()
+
+    def _accept_short_logs(self, index: int) -> None:
+        """The host has no more to give, so its logs were removed or cut. Do not wait for the rest."""
+        status = self._statuses[index]
+        assert status
+        status.log_sizes.update({source.log_name: self.run.log_size(source) for source in self._sources[index]})
+
+    async def _poll(self, index: int, wait: float, with_logs: bool) -> bool:
+        """Returns whether more is waiting."""
+        host, session = self.record.hosts[index], self._sessions[index]
+        sources = {source.log_name: source for source in self._sources[index] if with_logs}
+        try:
+            if not await session.connect(host.python):
+                raise AgentError("not connected")
+            offsets = {name: self.run.log_size(source) for name, source in sources.items()}
+            known = self._digests.get(index)
+            poll = await session.call(
+                _Poll, "poll_run", 60, folder=host.folder, offsets=offsets, known=known, wait=wait
+            )
+            for name, data in poll.logs.items():
+                self.run.write_log(sources[name], offsets[name], data)
+            self._take_status(index, poll)
+        except AgentError as error:
+            self._problems[index] = session.facts.problem or AccessProblem("ssh-unreachable", str(error))
+            return False
+        except OSError as error:
+            cause = f"its logs cannot be written to {self.run.folder} on this machine ({error.strerror})"
+            self._problems[index] = AccessProblem("ssh-unreachable", cause, fix="Make room on this machine's disk.")
+            return False
+        else:
+            self._problems.pop(index, None)
+            return poll.more
+        finally:
+            self.on_change()
+
+    def _take_status(self, index: int, poll: _Poll) -> None:
+        current = self._statuses[index]
+        # An ending stands, even if a slower answer comes later or the host's folder is removed.
+        if poll.status and not (current and current.phase == "ended"):
+            self.run.write_status(index, poll.status)
+            self._statuses[index] = poll.status
+            if poll.status.over:
+                self._host_ended.set()
+        self._digests[index] = poll.digest
+
+    async def _stop_host(self, index: int, reason: str) -> list[int] | None:
+        """The pids that would not end, or None if the host could not be reached."""
+        host, session = self.record.hosts[index], self._sessions[index]
+        with contextlib.suppress(AgentError):
+            if await session.connect(host.python):
+                return await session.call(list[int], "stop_run", 60, folder=host.folder, reason=reason)
+        self._problems[index] = session.facts.problem or AccessProblem("ssh-unreachable", "it did not answer")
+        return None
+
+    async def _watch_usage(self, index: int) -> None:
+        host, session = self.record.hosts[index], self._sessions[index]
+        while True:
+            status = self._statuses[index]
+            sample = _UsageSample((), ())
+            if status and not status.over:
+                with contextlib.suppress(AgentError):
+                    sample = await session.call(_UsageSample, "usage", folder=host.folder, with_gpus=bool(host.gpus))
+            for rank in host.ranks:
+                self.usage.pop(rank, None)
+                self.gpu_usage.pop(rank, None)
+            gpus: dict[int | None, Gpu] = {gpu.index: gpu for gpu in sample.gpus}
+            for usage in sample.ranks:
+                self.usage[usage.rank] = usage
+                if gpu := gpus.get(host.gpu_of(usage.rank)):
+                    self.gpu_usage[usage.rank] = gpu
+            if status and status.over:
+                return
+            await asyncio.sleep(_USAGE_SECONDS if sample.ranks else _USAGE_SECONDS / 4)

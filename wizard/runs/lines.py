@@ -1,0 +1,63 @@
+"""Turns a rank's raw output into lines, as a terminal would have left them."""
+
+from pathlib import Path
+
+from rankwizard.text import COLOUR_CODE, colours_only, plain
+
+LONGEST_LINE = 64 * 1024
+_READ_BYTES = 1 << 20
+
+
+def render_line(raw: bytes) -> str:
+    """A progress bar's last state, with colour codes and no other control characters."""
+    text = raw.decode(errors="replace")
+    if "\r" not in text:
+        return colours_only(text)
+    states = text.split("\r")
+    last = next((at for at in reversed(range(len(states))) if plain(states[at]).strip()), 0)
+    # Colour that was switched on or off in the other states still counts.
+    before, after = ("".join(COLOUR_CODE.findall("".join(part))[-4:]) for part in (states[:last], states[last + 1 :]))
+    return before + colours_only(states[last]).rstrip(" ") + after
+
+
+def shorten(raw: bytes, limit: int) -> bytes:
+    """Keeps the start and the end of an overlong line. Of a progress bar, the end is all that shows."""
+    if len(raw) <= limit:
+        return raw
+    return raw[: limit // 2] + b" [...] " + raw[-limit // 2 :]
+
+
+class LineFeed:
+    """Hands out each line of a growing log once."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._offset = 0
+        self._unfinished = b""
+        self._shown_progress = ""
+
+    def read(self) -> list[str] | None:
+        """The next whole lines, or None when the file holds nothing new."""
+        try:
+            with self._path.open("rb") as stream:
+                stream.seek(self._offset)
+                data = stream.read(_READ_BYTES)
+        except FileNotFoundError:
+            return None
+        if not data:
+            return None
+        self._offset += len(data)
+        *lines, unfinished = (self._unfinished + data).split(b"\n")
+        self._unfinished = shorten(unfinished, LONGEST_LINE)
+        return [render_line(shorten(line, LONGEST_LINE)) for line in lines]
+
+    def progress(self) -> str | None:
+        """The state of a progress bar that is still being redrawn, if it has changed since last asked."""
+        text = render_line(self._unfinished) if b"\r" in self._unfinished else ""
+        changed, self._shown_progress = text != self._shown_progress, text
+        return text if text and changed else None
+
+    def finish(self) -> list[str]:
+        """The last line, if it never got its line break."""
+        last, self._unfinished = render_line(self._unfinished), b""
+        return [last] if plain(last) else []

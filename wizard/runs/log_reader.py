@@ -1,0 +1,119 @@
+"""Random access by line to a growing log, in memory that hardly grows with it."""
+
+import bisect
+import itertools
+import os
+import re
+from collections import OrderedDict
+from collections.abc import Iterator
+from pathlib import Path
+
+from rankwizard.errors import RankwizardError
+from rankwizard.files import numbered_paths
+from rankwizard.runs.lines import LineFeed, render_line, shorten
+from rankwizard.text import COLOUR_CODE, plain
+
+_BLOCK_BYTES = 32 * 1024
+_BLOCKS_KEPT = 4
+_INDEX_BYTES_A_CALL = 8 << 20
+_LONGEST_SHOWN = 4096
+_RESET = re.compile(r"\x1b\[0*m")
+
+
+class LogReader:
+    """The index holds one entry for each block. A block ends at the first line break after its size."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._first_lines = [0]
+        self._offsets = [0]
+        self._breaks = 0
+        self._has_unfinished_line = False
+        self._blocks: OrderedDict[int, list[str]] = OrderedDict()
+        self.size = 0
+
+    def __len__(self) -> int:
+        return self._breaks + self._has_unfinished_line
+
+    def refresh(self) -> bool:
+        """Takes in what was added, a bounded amount at a time. Returns whether there was any."""
+        data = self._read(self.size, _INDEX_BYTES_A_CALL)
+        if not data:
+            return False
+        self._blocks.pop(len(self._offsets) - 1, None)
+        position = 0
+        while (end := data.find(b"\n", max(position, self._offsets[-1] + _BLOCK_BYTES - self.size))) >= 0:
+            self._breaks += data.count(b"\n", position, end + 1)
+            position = end + 1
+            self._first_lines.append(self._breaks)
+            self._offsets.append(self.size + position)
+        self._breaks += data.count(b"\n", position)
+        self._has_unfinished_line = not data.endswith(b"\n")
+        self.size += len(data)
+        return True
+
+    def line(self, number: int) -> str:
+        """With its colour codes, also those that an earlier line left switched on."""
+        block = bisect.bisect_right(self._first_lines, number) - 1
+        if block not in self._blocks:
+            self._blocks[block] = self._load(block)
+            if len(self._blocks) > _BLOCKS_KEPT:
+                self._blocks.popitem(last=False)
+        self._blocks.move_to_end(block)
+        lines, at = self._blocks[block], number - self._first_lines[block]
+        return lines[at] if at < len(lines) else ""
+
+    def find(self, text: str, start: int, backwards: bool) -> int | None:
+        """The nearest line that holds the text, in any letter case, going round the end. Safe in a thread."""
+        wanted = text.casefold()
+        blocks = len(self._offsets)
+        start = start % max(len(self), 1)
+        first = bisect.bisect_right(self._first_lines, start, hi=blocks) - 1
+        step = -1 if backwards else 1
+        for turn in range(blocks + 1):
+            block = (first + step * turn) % blocks
+            numbered = list(enumerate(self._load(block), self._first_lines[block]))[::step]
+            for number, line in numbered:
+                if (turn or (number - start) * step >= 0) and wanted in plain(line).casefold():
+                    return number
+        return None
+
+    def save(self, path: Path) -> Path:
+        """Writes the log as plain text to a new file, and returns it. No existing file is replaced."""
+        target = next(candidate for candidate in numbered_paths(path) if not os.path.lexists(candidate))
+        try:
+            with target.open("x", encoding="utf-8") as stream:
+                stream.writelines(plain(line) + "\n" for line in self._every_line())
+        except OSError as error:
+            raise RankwizardError(f"Could not save {target}: {error.strerror}.") from None
+        return target
+
+    def _every_line(self) -> Iterator[str]:
+        feed = LineFeed(self._path)
+        yield from itertools.chain.from_iterable(iter(feed.read, None))
+        yield from feed.finish()
+
+    def _load(self, block: int) -> list[str]:
+        start = self._offsets[block]
+        end = self._offsets[block + 1] if block + 1 < len(self._offsets) else self.size
+        reach = _BLOCK_BYTES + _LONGEST_SHOWN
+        if end - start <= reach + _LONGEST_SHOWN:
+            data = self._read(start, end - start)
+        else:
+            # Only a block's last line can be this long, and its middle is never shown.
+            data = self._read(start, reach) + self._read(end - _LONGEST_SHOWN, _LONGEST_SHOWN)
+        lines, colours = [], ""
+        for raw in data.removesuffix(b"\n").split(b"\n") if data else []:
+            line = colours + render_line(shorten(raw, _LONGEST_SHOWN))
+            lines.append(line)
+            if "\x1b" in line:
+                colours = "".join(COLOUR_CODE.findall(_RESET.split(line)[-1])[-4:])
+        return lines
+
+    def _read(self, offset: int, most: int) -> bytes:
+        try:
+            with self._path.open("rb") as stream:
+                available = os.fstat(stream.fileno()).st_size - offset
+                return os.pread(stream.fileno(), min(most, available), offset) if available > 0 else b""
+        except OSError:
+            return b""

@@ -1,0 +1,150 @@
+"""Starts a plan on all hosts, or on none."""
+
+import asyncio
+import contextlib
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from rankwizard.errors import RankwizardError
+from rankwizard.findings import Finding, make_finding
+from rankwizard.hosts.cluster import Cluster
+from rankwizard.hosts.link import AgentError
+from rankwizard.job.save import dump_job
+from rankwizard.launchers.plan import Plan
+from rankwizard.runs.record import FORMAT_VERSION, RunHost, RunRecord
+from rankwizard.runs.store import RunStore, StoredRun
+from rankwizard.text import join_words
+
+
+class LaunchError(RankwizardError):
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.title)
+        self.finding = finding
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    port: int | None
+
+
+async def start_run(plan: Plan, cluster: Cluster, store: RunStore) -> StoredRun:
+    """If this fails or is cancelled, nothing is left running."""
+    run = store.create(_make_record(plan, cluster, store.new_id(plan.job.slug)), dump_job(plan.job))
+    launch = _Launch(plan, run.record, cluster)
+    starting = asyncio.create_task(launch.start())
+    try:
+        await asyncio.shield(starting)
+    except BaseException:
+        launch.cancelled = True
+        # Requests already sent must come back first, or a host might start after we have stopped it.
+        await asyncio.wait([starting])
+        await launch.undo()
+        run.remove()
+        raise
+    return run
+
+
+def _make_record(plan: Plan, cluster: Cluster, run_id: str) -> RunRecord:
+    hosts = []
+    for index, (host, part) in enumerate(zip(plan.job.hosts, plan.hosts, strict=True)):
+        session = cluster.session(host)
+        assert session.facts.identity
+        hosts.append(
+            RunHost(
+                name=host.name,
+                # With the index, because hosts may share one home folder.
+                folder=f"{session.facts.identity.home.rstrip('/')}/.rankwizard/runs/{run_id}/{index}",
+                ranks=part.placement.ranks,
+                gpus=part.placement.gpus,
+                container=host.container,
+                python=plan.job.settings_for(host).python,
+                interface=part.route.interface.name,
+                address=part.route.address,
+                command=part.text,
+                clock_offset=session.clock_offset,
+            )
+        )
+    config = cluster.connector.config.chosen_path
+    return RunRecord(
+        format=FORMAT_VERSION,
+        id=run_id,
+        created=time.time(),
+        launcher=plan.job.launcher,
+        port=plan.port,
+        hosts=tuple(hosts),
+        ssh_config=str(config.absolute()) if config else None,
+    )
+
+
+class _Launch:
+    """Every host gets a waiting supervisor first. Only when all have one does any launch."""
+
+    def __init__(self, plan: Plan, record: RunRecord, cluster: Cluster) -> None:
+        self._plan = plan
+        self._hosts = record.hosts
+        self._sessions = [cluster.session(host) for host in record.hosts]
+        self._secret = secrets.token_hex(32)
+        self._hub: dict[str, Any] | None = {"address": record.hosts[0].address} if record.hosts[1:] else None
+        self._prepared: list[int] = []
+        self.cancelled = False
+
+    async def start(self) -> None:
+        everyone = range(len(self._hosts))
+        await self._on_each(everyone[:1], self._prepare)
+        await self._on_each(everyone[1:], self._prepare)
+        await self._on_each(everyone, self._release)
+
+    async def undo(self) -> None:
+        async def stop(index: int) -> None:
+            with contextlib.suppress(AgentError):
+                folder = self._hosts[index].folder
+                await self._sessions[index].call(list[int], "stop_run", 60, folder=folder, reason="user")
+
+        await asyncio.gather(*map(stop, self._prepared))
+
+    async def _on_each(self, indexes: Iterable[int], step: Callable[[int], Awaitable[None]]) -> None:
+        failures: dict[str, str] = {}
+
+        async def attempt(index: int) -> None:
+            try:
+                await step(index)
+            except AgentError as error:
+                failures[self._hosts[index].name] = str(error)
+
+        if not self.cancelled:
+            await asyncio.gather(*map(attempt, indexes))
+        if failures and not self.cancelled:
+            raise LaunchError(
+                make_finding(
+                    "peer-not-launched",
+                    f"The job could not be started on {join_words(list(failures))}",
+                    hosts=failures,
+                    evidence=[f"{name}: {why}" for name, why in failures.items()],
+                    fix="Check the connection, and that ~/.rankwizard on that host can be written to. Then try again.",
+                    consequences=["Nothing was left running on the other hosts."] if self._hosts[1:] else [],
+                )
+            )
+
+    async def _prepare(self, index: int) -> None:
+        part = self._plan.hosts[index]
+        orders = {
+            "folder": self._hosts[index].folder,
+            "index": index,
+            "ranks": part.placement.ranks,
+            "secret": self._secret,
+            "hub": self._hub,
+            "shell_mode": part.shell_mode,
+            "setup": part.setup,
+            "prelude": part.prelude,
+            "launch": part.launch,
+        }
+        prepared = await self._sessions[index].call(_Prepared, "prepare_run", orders=orders, files=part.files)
+        self._prepared.append(index)
+        if self._hub and index == 0:
+            self._hub["port"] = prepared.port
+
+    async def _release(self, index: int) -> None:
+        await self._sessions[index].call(type(None), "release_run", folder=self._hosts[index].folder)

@@ -1,0 +1,115 @@
+"""The run folders on this machine: each run's record, and copies of its hosts' statuses and logs."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import time
+from pathlib import Path
+
+import msgspec
+
+from rankwizard.errors import InputError, RankwizardError
+from rankwizard.files import state_folder, write_atomically
+from rankwizard.runs.record import FORMAT_VERSION, RunRecord, Source
+from rankwizard.runs.status import HostStatus
+from rankwizard.text import join_words
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class StoredRun:
+    def __init__(self, folder: Path, record: RunRecord) -> None:
+        self.folder = folder
+        self.record = record
+
+    def log_path(self, source: Source) -> Path:
+        return self.folder / str(source.host_index) / f"{source.log_name}.log"
+
+    def log_size(self, source: Source) -> int:
+        try:
+            return self.log_path(source).stat().st_size
+        except FileNotFoundError:
+            return 0
+
+    def write_log(self, source: Source, offset: int, data: bytes) -> None:
+        """Writes at the host's own offset, so several followers at once neither lose nor repeat a byte."""
+        descriptor = os.open(self.log_path(source), os.O_WRONLY | os.O_CREAT, 0o600)
+        try:
+            os.pwrite(descriptor, data, offset)
+        finally:
+            os.close(descriptor)
+
+    def read_status(self, index: int) -> HostStatus | None:
+        try:
+            return msgspec.json.decode(self._status_path(index).read_bytes(), type=HostStatus)
+        except (OSError, msgspec.DecodeError):
+            return None
+
+    def write_status(self, index: int, status: HostStatus) -> None:
+        write_atomically(self._status_path(index), msgspec.json.encode(status))
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _status_path(self, index: int) -> Path:
+        return self.folder / str(index) / "status.json"
+
+
+class RunStore:
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = (folder or state_folder()) / "runs"
+
+    def new_id(self, slug: str) -> str:
+        while True:
+            run_id = f"{slug}-{time.strftime('%m%d')}-{secrets.token_hex(2)}"
+            if not (self.folder / run_id).exists():
+                return run_id
+
+    def create(self, record: RunRecord, job_text: str) -> StoredRun:
+        folder = self.folder / record.id
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for path in (folder, *(folder / str(index) for index in range(len(record.hosts)))):
+                path.mkdir(mode=0o700)
+            write_atomically(folder / "job.yaml", job_text.encode())
+            write_atomically(folder / "run.json", msgspec.json.format(msgspec.json.encode(record)))
+        except OSError as error:
+            raise RankwizardError(
+                f"Cannot keep the run's logs in {self.folder}: {error.strerror}. "
+                "Set RANKWIZARD_HOME to a folder that you can write to."
+            ) from None
+        return StoredRun(folder, record)
+
+    def all(self) -> list[StoredRun]:
+        """Newest first. A folder that cannot be read is left out; `find` says why when it is named."""
+        runs = []
+        for path in self.folder.glob("*/run.json"):
+            with contextlib.suppress(InputError):
+                runs.append(_open(path.parent))
+        return sorted(runs, key=lambda run: run.record.created, reverse=True)
+
+    def find(self, name: str | None) -> StoredRun:
+        """The run with this name, or the only one that starts with it. With no name, the latest."""
+        if name and "/" not in name and os.path.exists(self.folder / name / "run.json"):
+            return _open(self.folder / name)
+        matches = [run for run in self.all() if run.record.id.startswith(name or "")]
+        if name and len(matches) > 1:
+            raise InputError(f"{name!r} fits several runs: {join_words([run.record.id for run in matches])}.")
+        if matches:
+            return matches[0]
+        if name:
+            raise InputError(f"There is no run called {name!r}. `rankwizard list` shows all runs.")
+        raise InputError("There are no runs yet. Start one with `rankwizard` or `rankwizard run JOB`.")
+
+
+def _open(folder: Path) -> StoredRun:
+    try:
+        data = (folder / "run.json").read_bytes()
+        if msgspec.json.decode(data, type=_Versioned).format > FORMAT_VERSION:
+            raise InputError(f"The run {folder.name} was made by a newer rankwizard. Upgrade to open it.")
+        return StoredRun(folder, msgspec.json.decode(data, type=RunRecord))
+    except (OSError, msgspec.DecodeError) as error:
+        raise InputError(f"The record of the run {folder.name} is damaged: {error}.") from None

@@ -1,0 +1,59 @@
+"""A run as the monitor needs it: its state, its logs by line, and the few things that can be done to it."""
+
+import asyncio
+from pathlib import Path
+
+from rankwizard.diagnosis.verdict import RunState, RunView
+from rankwizard.facts import Gpu
+from rankwizard.runs.follow import Follower, Usage
+from rankwizard.runs.log_reader import LogReader
+from rankwizard.runs.record import Source
+
+
+class Watch:
+    def __init__(self, follower: Follower, save_folder: Path) -> None:
+        self.record = follower.record
+        self.stopping = False
+        self.stop_problems: list[str] = []
+        self._follower = follower
+        self._save_folder = save_folder
+        self._logs: dict[Source, LogReader] = {}
+
+    async def run(self) -> None:
+        await asyncio.gather(self._follower.follow(), self._follower.guard(), self._follower.watch_usage())
+
+    def view(self) -> RunView:
+        return self._follower.view()
+
+    @property
+    def live(self) -> bool:
+        return not self.view().state.is_final
+
+    @property
+    def failed(self) -> bool:
+        return self.view().state is RunState.FAILED
+
+    def log(self, source: Source) -> LogReader:
+        if source not in self._logs:
+            self._logs[source] = LogReader(self._follower.run.log_path(source))
+        return self._logs[source]
+
+    def usage(self, rank: int) -> tuple[Usage | None, Gpu | None]:
+        return self._follower.usage.get(rank), self._follower.gpu_usage.get(rank)
+
+    async def search(self, source: Source, text: str, start: int, backwards: bool) -> int | None:
+        return await asyncio.to_thread(self.log(source).find, text, start, backwards)
+
+    async def save(self, source: Source) -> Path:
+        name = source.log_name if source.rank is not None else f"launcher-{source.host_index}"
+        return await asyncio.to_thread(self.log(source).save, self._save_folder / f"{self.record.id}-{name}.log")
+
+    def reconnect(self) -> None:
+        self._follower.reconnect()
+
+    async def stop(self) -> None:
+        self.stopping = True
+        try:
+            self.stop_problems = (await self._follower.stop()).problems()
+        finally:
+            self.stopping = False

@@ -1,0 +1,260 @@
+"""The one facade behind the screens: the job being put together, its hosts, its checks and its run."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rankwizard.errors import InputError, RankwizardError
+from rankwizard.facts import Dial, HostFacts, Python, Survey
+from rankwizard.findings import Remedy
+from rankwizard.hosts.cluster import Cluster
+from rankwizard.hosts.network_test import run_network_test
+from rankwizard.job.hostlist import MAX_HOSTS, parse_host_list
+from rankwizard.job.model import Host, Job
+from rankwizard.job.save import save_job
+from rankwizard.launchers import Launcher, launcher_named
+from rankwizard.preflight import Depth, Report, preflight
+from rankwizard.runs.follow import Follower
+from rankwizard.runs.start import LaunchError, start_run
+from rankwizard.runs.store import RunStore, StoredRun
+from rankwizard.runs.watch import Watch
+from rankwizard.ssh.config import SshConfig
+from rankwizard.ssh.prompts import Prompter
+from rankwizard.tasks import Tasks
+
+
+@dataclass(frozen=True)
+class PracticeNotice:
+    """Marks a wizard on the practice cluster, which ends with it. Its job file goes into `folder`."""
+
+    text: str
+    folder: Path
+
+
+class Workbench:
+    """No method waits for a host unless it is async. Work goes on in the background and calls `on_change`."""
+
+    def __init__(
+        self,
+        config: SshConfig,
+        store: RunStore,
+        folder: Path,
+        *,
+        job: Job | None = None,
+        job_file: Path | None = None,
+        practice: PracticeNotice | None = None,
+        attached: StoredRun | None = None,
+    ) -> None:
+        self.job = job or Job()
+        self.job_file = job_file
+        self.practice = practice
+        self.attached = attached
+        self.report: Report | None = None
+        self.progress: str | None = None
+        """What the check or the launch is doing, while one is under way."""
+        self.save_problem: str | None = None
+        self.watch: Watch | None = None
+        self.dials: tuple[Dial, ...] | None = None
+        """The network test for the present hosts and choices, once it is done."""
+        self._config = config
+        self._store = store
+        self._folder = folder
+        self._on_change: Callable[[], None] = lambda: None
+        self._cluster = Cluster(config, None)
+        self._tasks = Tasks()
+        self._saved = False
+
+    def open(
+        self, prompter: Prompter, on_change: Callable[[], None], on_crash: Callable[[BaseException], None]
+    ) -> None:
+        self._on_change = on_change
+        self._tasks = Tasks(on_crash)
+        self._cluster = Cluster(self._config, prompter, on_change)
+        if self.attached:
+            self._start_watching(self.attached)
+        for host in self.job.hosts:
+            self._detect(host)
+
+    async def close(self) -> None:
+        self._on_change = lambda: None
+        await self._tasks.close()
+        await self._cluster.close()
+
+    @property
+    def launcher(self) -> Launcher:
+        return launcher_named(self.job.launcher)
+
+    # Hosts
+
+    def ssh_aliases(self) -> list[str]:
+        return self._config.aliases()
+
+    def add_hosts(self, text: str) -> list[str]:
+        """Adds the hosts in the text, and returns the names that were already there."""
+        names = list(dict.fromkeys(parse_host_list(text)))
+        present = {host.name for host in self.job.hosts}
+        new = [Host(name) for name in names if name not in present]
+        if len(present) + len(new) > MAX_HOSTS:
+            raise InputError(f"A job can have at most {MAX_HOSTS} hosts.")
+        self.set_job(replace(self.job, hosts=(*self.job.hosts, *new)))
+        return [name for name in names if name in present]
+
+    def make_master(self, index: int) -> None:
+        self.set_job(replace(self.job, hosts=(self.job.hosts[index], *self.job.without_hosts(index).hosts)))
+
+    def retry(self, host: Host) -> None:
+        """Connects again if need be, and looks at the host afresh."""
+        self._cluster.connector.questions.forget_refusals()
+        self._detect(host)
+
+    def is_connected(self, host: Host) -> bool:
+        return self._cluster.session(host).connected
+
+    def facts(self, host: Host) -> HostFacts:
+        return self._cluster.session(host).facts
+
+    def survey(self) -> Survey:
+        return Survey(tuple(map(self.facts, self.job.hosts)), self.dials or ())
+
+    # The job
+
+    def set_job(self, job: Job) -> None:
+        before, self.job = self.job, job
+        if job == before:
+            return
+        self.report = None
+        old, new = ({(host.name, host.container): host for host in each.hosts} for each in (before, job))
+        for key in old.keys() - new.keys():
+            self._tasks.cancel(key)
+            self._cluster.drop(old[key])
+        for key, host in new.items():
+            if key not in old:
+                self._detect(host)
+        if _network_choices(before) != _network_choices(job):
+            self._test_network()
+        self._on_change()
+
+    def default_python(self, host: Host) -> Python | None:
+        """The Python that the job gets if the user names none: the login shell's, unless only another will do."""
+        facts = self.facts(host)
+        suitable = facts.pythons_with(self.launcher.framework)
+        on_path = [python for python in facts.pythons or () if python.on_path]
+        return next(iter(suitable + on_path), None)
+
+    def suggested_python(self, host: Host) -> str | None:
+        """A Python that must be written into the job, because the login shell would not find it."""
+        settings, python = self.job.settings_for(host), self.default_python(host)
+        own_way = settings.python or settings.setup or {"PATH", "PYTHONPATH"} & set(settings.env)
+        return None if own_way or python is None or python.on_path else self.facts(host).shorten(python.path)
+
+    def complete_job(self) -> Job:
+        """The job with what was preselected written in, so that it runs the same without the wizard."""
+        job = self.job
+        for index, host in enumerate(job.hosts):
+            if python := self.suggested_python(host):
+                job = job.with_settings(index, python=python)
+        return job
+
+    # Check and launch
+
+    def check(self) -> None:
+        self._cluster.connector.questions.forget_refusals()
+        self.report = None
+        self._work("Connecting", self._check())
+
+    def cancel_check(self) -> None:
+        self._tasks.cancel("work")
+        self.progress = None
+
+    def apply(self, remedy: Remedy) -> None:
+        if remedy.job:
+            self.set_job(remedy.job)
+        self.check()
+
+    def launch(self) -> None:
+        """Sets `watch` once the run has started. A launch that fails becomes a finding of `report`."""
+        assert self.report and not self.report.blocker
+        self._work("Starting the job on every host", self._launch(self.report))
+
+    def parting_words(self) -> list[str]:
+        if self.practice:
+            return []
+        words = [f"The job is saved as {self.job_file}."] if self._saved else []
+        if self.watch:
+            run_id, view = self.watch.record.id, self.watch.view()
+            words += self.watch.stop_problems
+            if view.state.is_final:
+                words.append(f"The run {run_id} {view.state.value}. Its output: rankwizard logs {run_id}")
+            else:
+                words.append(
+                    f"The job goes on.\n  Watch it: rankwizard attach {run_id}\n  Stop it:  rankwizard stop {run_id}"
+                )
+        return words
+
+    def _work(self, progress: str, work: Coroutine[Any, Any, None]) -> None:
+        self._set_progress(progress)
+        self._tasks.start("work", work)
+
+    def _set_progress(self, progress: str | None) -> None:
+        self.progress = progress
+        self._on_change()
+
+    async def _check(self) -> None:
+        # The search for Pythons may not be done, and its result is part of the job.
+        await self._tasks.wait(*((host.name, host.container) for host in self.job.hosts))
+        job = self.complete_job()
+        self._save(job)
+        self.report = await preflight(job, self._cluster, Depth.FULL, self._set_progress)
+        self._set_progress(None)
+
+    def _save(self, job: Job) -> None:
+        try:
+            self.job_file = save_job(job, self.practice.folder if self.practice else self._folder, self.job_file)
+            self._saved, self.save_problem = True, None
+        except RankwizardError as error:
+            self.save_problem = str(error)
+
+    async def _launch(self, report: Report) -> None:
+        assert report.plan
+        try:
+            self._start_watching(await start_run(report.plan, self._cluster, self._store))
+        except LaunchError as error:
+            self.report = replace(report, findings=[error.finding, *report.findings])
+        except RankwizardError as error:
+            self.save_problem = str(error)
+        self._set_progress(None)
+
+    def _start_watching(self, run: StoredRun) -> None:
+        self.watch = Watch(Follower(run, self._cluster), self._folder)
+        self._tasks.start("watch", self.watch.run())
+
+    def _detect(self, host: Host) -> None:
+        async def detect() -> None:
+            session = self._cluster.session(host)
+            if await session.connect(self.job.settings_for(host).python):
+                pythons = asyncio.create_task(session.learn_pythons())
+                await session.learn_hardware()
+                self._test_network()
+                await pythons
+            else:
+                self._test_network()
+
+        self.dials = None
+        self._tasks.start((host.name, host.container), detect())
+
+    def _test_network(self) -> None:
+        async def test() -> None:
+            survey = replace(self.survey(), dials=())
+            if all(facts.network or facts.problem or "network" in facts.gaps for facts in survey.hosts):
+                sessions = [self._cluster.session(host) for host in self.job.hosts]
+                self.dials = await run_network_test(self.job, survey, sessions)
+                self._on_change()
+
+        self.dials = None
+        self._tasks.start("network", test())
+
+
+def _network_choices(job: Job) -> list[tuple[object, ...]]:
+    return [(host.name, host.interface, host.address, job.settings_for(host).env) for host in job.hosts]
