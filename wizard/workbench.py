@@ -91,14 +91,23 @@ class Workbench:
     def ssh_aliases(self) -> list[str]:
         return self._config.aliases()
 
-    def add_hosts(self, text: str) -> list[str]:
-        """Adds the hosts in the text, and returns the names that were already there."""
+    def add_hosts(self, text: str, in_place_of: Host | None = None) -> list[str]:
+        """Adds the hosts in the text, and returns the names that were already there.
+
+        A host that is replaced hands its place and its settings on, so correcting a name loses nothing.
+        """
         names = list(dict.fromkeys(parse_host_list(text)))
-        present = {host.name for host in self.job.hosts}
-        new = [Host(name) for name in names if name not in present]
-        if len(present) + len(new) > MAX_HOSTS:
+        hosts = list(self.job.hosts)
+        old_names = [host.name for host in hosts]
+        at, template = len(hosts), Host("")
+        if names and in_place_of and in_place_of.name in old_names:
+            at = old_names.index(in_place_of.name)
+            template = hosts.pop(at)
+        present = {host.name for host in hosts}
+        hosts[at:at] = [replace(template, name=name) for name in names if name not in present]
+        if len(hosts) > MAX_HOSTS:
             raise InputError(f"A job can have at most {MAX_HOSTS} hosts.")
-        self.set_job(replace(self.job, hosts=(*self.job.hosts, *new)))
+        self.set_job(replace(self.job, hosts=tuple(hosts)))
         return [name for name in names if name in present]
 
     def make_master(self, index: int) -> None:
@@ -164,6 +173,10 @@ class Workbench:
         self.report = None
         self._work("Connecting", self._check())
 
+    def saved_as(self) -> str:
+        path = self.job_file
+        return str(path.relative_to(self._folder) if path and path.is_relative_to(self._folder) else path)
+
     def cancel_check(self) -> None:
         self._tasks.cancel("work")
         self.progress = None
@@ -181,7 +194,7 @@ class Workbench:
     def parting_words(self) -> list[str]:
         if self.practice:
             return []
-        words = [f"The job is saved as {self.job_file}."] if self._saved else []
+        words = [f"The job is saved as {self.saved_as()}."] if self._saved else []
         if self.watch:
             run_id, view = self.watch.record.id, self.watch.view()
             words += self.watch.stop_problems

@@ -48,7 +48,7 @@ def is_alive(identity: dict[str, Any] | None) -> bool:
 def processes_of_run(folder: str, status: dict[str, Any]) -> list[Process]:
     """The launcher, the ranks and all that they started, even after leaving their session or parent."""
     known = [status.get("launcher"), *(rank.get("process") for rank in status["ranks"])]
-    roots = {identity["pid"] for identity in known if is_alive(identity)}
+    roots = {identity["pid"] for identity in known if identity and is_alive(identity)}
     everyone = system.all_processes()
     roots.update(
         process.pid

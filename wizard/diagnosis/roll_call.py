@@ -49,7 +49,7 @@ def call_the_roll(observation: Observation, failures: list[Failure]) -> RollCall
     failed = {failure.rank.rank: failure for failure in failures if failure.rank}
     has_culprit = any(failure.is_real for failure in failures)
     out_of_reach = observation.out_of_reach()
-    states = {}
+    states: dict[int, RankState] = {}
     for index, (host, status) in enumerate(zip(observation.record.hosts, observation.statuses, strict=True)):
         states |= dict.fromkeys(
             host.ranks, RankState.UNKNOWN if status or index in out_of_reach else RankState.EXPECTED

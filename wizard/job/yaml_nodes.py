@@ -129,7 +129,7 @@ def _refuse_deep_nesting(text: str) -> None:
     depth = 0
     for event in yaml.parse(text, Loader=yaml.SafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
+        if depth > MAX_DEPTH and event.start_mark:
             raise LineError(event.start_mark.line + 1, f"values are nested more than {MAX_DEPTH} deep.")
 
 

@@ -42,7 +42,10 @@ class Watch:
         return self._follower.usage.get(rank), self._follower.gpu_usage.get(rank)
 
     async def search(self, source: Source, text: str, start: int, backwards: bool) -> int | None:
-        return await asyncio.to_thread(self.log(source).find, text, start, backwards)
+        log = self.log(source)
+        while log.refresh() and log.size < self._follower.run.log_size(source):
+            await asyncio.sleep(0)
+        return await asyncio.to_thread(log.find, text, start, backwards)
 
     async def save(self, source: Source) -> Path:
         name = source.log_name if source.rank is not None else f"launcher-{source.host_index}"

@@ -1,0 +1,194 @@
+"""The Detect table's content: for each row, what it means and each host's cell."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from rankwizard.checks.gpus import describe_use
+from rankwizard.checks.names import is_loopback
+from rankwizard.facts import Gpu, Python
+from rankwizard.launchers.addresses import AddressBook
+from rankwizard.launchers.placement import place_ranks
+from rankwizard.screens.style import Ink, lines
+from rankwizard.text import size
+from rankwizard.workbench import Workbench
+
+_MOST_INTERFACES = 4
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: Text
+    compared: Hashable | None = None
+    """What must be equal for two hosts to count as alike. None while unknown."""
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    label: str
+    explanation: str
+    cells: list[Cell]
+
+    def odd_ones(self) -> list[int]:
+        """The hosts that differ from the most common value; with no majority, from the first host's."""
+        values = Counter(cell.compared for cell in self.cells if cell.compared is not None)
+        usual = values.most_common(1)[0][0] if values else None
+        return [at for at, cell in enumerate(self.cells) if cell.compared not in (None, usual)]
+
+
+def gpu_title(gpu: Gpu) -> str:
+    memory = "" if gpu.memory_total is None else f" {size(gpu.memory_total * 2**20)}"
+    return f"{gpu.name.removeprefix('NVIDIA ').removeprefix('GeForce ')}{memory}"
+
+
+class DetectCells:
+    def __init__(self, workbench: Workbench, ink: Ink) -> None:
+        self._workbench = workbench
+        self._ink = ink
+        self._job = workbench.job
+        self._survey = workbench.survey()
+        self._book = AddressBook(self._job, self._survey)
+        self._placements = place_ranks(self._job, self._survey.hosts)
+
+    def rows(self) -> list[Row]:
+        framework = self._workbench.launcher.framework_title
+        return [
+            self._row(
+                "name",
+                "Name",
+                "What the host's own name resolves to. 127.x.x.x is loopback: it means 'myself', so other hosts "
+                "cannot use it. rankwizard works round that.",
+                "network",
+                self._name,
+            ),
+            self._row(
+                "interface",
+                "Network",
+                "An interface is a network connection of a host. ● marks the one for training, chosen by "
+                "testing. Names may differ between hosts. Enter changes it.",
+                "network",
+                self._interfaces,
+            ),
+            self._row(
+                "gpus",
+                "GPUs",
+                "● marks the GPUs that the job will use: the free ones, unless you choose. Enter changes them.",
+                "gpus",
+                self._gpus,
+            ),
+            self._row(
+                "python",
+                "Python",
+                f"The Python that will run your script. We searched conda, venvs and /usr/local for one that has "
+                f"{framework}. Enter changes it.",
+                "pythons",
+                self._python,
+            ),
+            self._row(
+                "python",
+                framework,
+                f"The version of {framework} in that Python. It should be the same on every host.",
+                "pythons",
+                self._framework,
+            ),
+        ]
+
+    def _row(self, key: str, label: str, explanation: str, part: str, make: Callable[[int], Cell]) -> Row:
+        cells = []
+        for index, facts in enumerate(self._survey.hosts):
+            if facts.problem:
+                cells.append(Cell(self._ink("✗ not connected" if key == "name" else "", "error")))
+            elif getattr(facts, part) is not None:
+                cells.append(make(index))
+            elif part in facts.gaps:
+                cells.append(Cell(self._ink(f"could not look:\n{facts.gaps[part]}", "warning")))
+            else:
+                cells.append(Cell(self._ink("… looking", "muted")))
+        return Row(key, label, explanation, cells)
+
+    def _name(self, index: int) -> Cell:
+        facts = self._survey.hosts[index]
+        assert facts.network and facts.identity
+        answers = facts.network.resolves_to or ()
+        address = next((answer for answer in answers if not answer.startswith("fe80:")), None)
+        if address is None:
+            kind, result = "nothing", "no address"
+        elif is_loopback(address):
+            kind, result = "loopback", f"{address} (loopback)"
+        else:
+            kind, result = ("own", address) if facts.network.owns(address) else ("foreign", f"{address} (not its own)")
+        harmless = kind == "own" or len(self._job.hosts) == 1
+        return Cell(
+            lines(self._ink(facts.identity.hostname), self._ink(f"→ {result}", None if harmless else "warning")), kind
+        )
+
+    def _interfaces(self, index: int) -> Cell:
+        ink = self._ink
+        if index not in self._book.hosts:
+            return Cell(ink("✗ listed twice", "error"))
+        chosen = self._book.choice(index)
+        routes = [*filter(None, [chosen]), *(route for route in self._book.routes(index) if route != chosen)]
+        shown = [
+            ink(f"● {route.interface.name} {route.address}")
+            if route == chosen
+            else ink(f"○ {route.interface.name} {route.address}", "muted")
+            for route in routes[:_MOST_INTERFACES]
+        ]
+        if len(routes) > _MOST_INTERFACES:
+            shown.append(ink(f"  and {len(routes) - _MOST_INTERFACES} more", "muted"))
+        if chosen is None:
+            shown.insert(0, ink("✗ no usable interface", "error"))
+        elif len(self._job.hosts) == 1:
+            shown.insert(1, ink("  one host needs no network", "muted"))
+        elif self._workbench.dials is None:
+            shown.insert(1, ink("  … testing", "muted"))
+        elif len(self._book.hosts) > 1:
+            proven = index in self._book.proven
+            shown.insert(
+                1, ink("  ✓ others can reach it", "success") if proven else ink("  ✗ others cannot reach it", "error")
+            )
+        return Cell(lines(*shown), chosen and chosen.interface.name)
+
+    def _gpus(self, index: int) -> Cell:
+        ink, gpus = self._ink, self._survey.hosts[index].gpus
+        assert gpus
+        if gpus.problem:
+            return Cell(ink(f"nvidia-smi failed:\n{gpus.problem.splitlines()[0]}", "warning"))
+        if not gpus.devices:
+            return Cell(ink("none; will use the CPU"), ())
+        shown = []
+        for gpu in gpus.devices:
+            chosen = gpu.index in self._placements[index].gpus
+            shown.append(ink(f"{'●' if chosen else '○'} {gpu.index} {gpu_title(gpu)}", None if chosen else "muted"))
+            if gpu.busy:
+                shown.append(ink(f"  {describe_use(gpu)}", "warning"))
+        return Cell(lines(*shown), tuple(map(gpu_title, gpus.devices)))
+
+    def _job_python(self, index: int) -> Python | None:
+        """None where only running the user's own choice can tell, which the Check step does."""
+        host, facts = self._job.hosts[index], self._survey.hosts[index]
+        settings = self._job.settings_for(host)
+        if settings.python:
+            return next((p for p in facts.pythons or () if settings.python in (p.path, facts.shorten(p.path))), None)
+        return None if settings.setup else self._workbench.default_python(host)
+
+    def _python(self, index: int) -> Cell:
+        ink, settings = self._ink, self._job.settings_for(self._job.hosts[index])
+        if python := self._job_python(index):
+            path = self._survey.hosts[index].shorten(python.path)
+            return Cell(lines(ink(python.version or ""), ink(path, "muted")), python.version)
+        if settings.python or settings.setup:
+            return Cell(
+                lines(ink("your choice"), ink(settings.python or (settings.setup or "").splitlines()[0], "muted"))
+            )
+        return Cell(ink("✗ none found", "error"))
+
+    def _framework(self, index: int) -> Cell:
+        python = self._job_python(index)
+        if python is None:
+            return Cell(self._ink("checked in step 4", "muted"))
+        version = python.packages.get(self._workbench.launcher.framework)
+        return Cell(self._ink(version) if version else self._ink("✗ not installed", "error"), version or "")

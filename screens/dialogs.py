@@ -1,0 +1,159 @@
+"""The dialogs. Esc closes any of them and changes nothing."""
+
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Button, Input, OptionList, SelectionList
+
+from rankwizard.screens.widgets import Label
+from rankwizard.text import plain
+
+T = TypeVar("T")
+
+
+class Dialog(ModalScreen[T | None], Generic[T]):
+    BINDINGS = [Binding("escape", "answer(None)", "Close")]
+    KEYS = "Esc: cancel"
+
+    def __init__(self, title: str, text: str | Text = "") -> None:
+        super().__init__()
+        self._heading = plain(title)
+        self._text = text
+        self.answered = False
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as frame:
+            frame.border_title = Text(self._heading)
+            frame.border_subtitle = Text(self.KEYS)
+            if self._text:
+                yield Label(self._text, classes="dialog-text")
+            yield from self.body()
+
+    def body(self) -> ComposeResult:
+        yield from ()
+
+    def action_answer(self, answer: T | None) -> None:
+        if self.is_active and not self.answered:
+            self.answered = True
+            self.dismiss(answer)
+
+
+class ButtonDialog(Dialog[str]):
+    """Each choice is (key, label), and the answer is the key. Enter takes the first, so put the safe one there."""
+
+    BINDINGS = [
+        Binding("left,up", "app.focus_previous", show=False),
+        Binding("right,down", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, title: str, text: str | Text, choices: Sequence[tuple[str, str]]) -> None:
+        super().__init__(title, text)
+        self._choices = choices
+        for key, _ in choices:
+            self._bindings.bind(key, f"answer({key!r})", show=False)
+
+    def body(self) -> ComposeResult:
+        with Horizontal(classes="dialog-buttons"):
+            for key, label in self._choices:
+                yield Button(Text(f"{label} ({key})"), name=key, compact=True)
+
+    @on(Button.Pressed)
+    def _choose(self, event: Button.Pressed) -> None:
+        self.action_answer(event.button.name)
+
+
+class SecretDialog(Dialog[str]):
+    KEYS = "Enter: log in · Esc: skip"
+
+    def __init__(self, title: str, text: Text, echo: bool) -> None:
+        super().__init__(title, text)
+        self._echo = echo
+
+    def body(self) -> ComposeResult:
+        yield Input(password=not self._echo)
+        yield Label("It is used for this login only, and is never saved.", classes="hint")
+
+    @on(Input.Submitted)
+    def _submit(self, event: Input.Submitted) -> None:
+        secret, event.input.value = event.value, ""
+        self.action_answer(secret)
+
+
+class PickOneDialog(Dialog[int]):
+    KEYS = "Enter: choose · Esc: cancel"
+
+    def __init__(self, title: str, text: str, options: Sequence[Text], current: int = 0) -> None:
+        super().__init__(title, text)
+        self._options = options
+        self._current = current
+
+    def body(self) -> ComposeResult:
+        options = OptionList(*self._options, compact=True)
+        options.highlighted = self._current
+        yield options
+
+    @on(OptionList.OptionSelected)
+    def _choose(self, event: OptionList.OptionSelected) -> None:
+        self.action_answer(event.option_index)
+
+
+class PickManyDialog(Dialog[list[int]]):
+    KEYS = "Space: tick · Enter: done · Esc: cancel"
+    BINDINGS = [Binding("enter", "done", "Done", priority=True)]
+
+    def __init__(
+        self, title: str, text: str, options: Sequence[tuple[Text, bool]], none_means_highlighted: bool = False
+    ) -> None:
+        super().__init__(title, text)
+        self._options = options
+        self._none_means_highlighted = none_means_highlighted
+
+    def body(self) -> ComposeResult:
+        yield _TickList(*((label, at, ticked) for at, (label, ticked) in enumerate(self._options)), compact=True)
+        with Horizontal(classes="dialog-buttons"):
+            yield Button("Done", "primary", action="screen.done", compact=True)
+
+    def action_done(self) -> None:
+        ticks = self.query_one(_TickList)
+        highlighted = [ticks.highlighted or 0] if self._none_means_highlighted else []
+        self.action_answer(sorted(ticks.selected) or highlighted)
+
+
+class _TickList(SelectionList[int]):
+    pass
+
+
+class PythonDialog(Dialog[tuple[str, str]]):
+    """The answer is a path and a set-up line, either of which may be empty."""
+
+    KEYS = "Enter: use it · Tab: other field · Esc: later"
+
+    def body(self) -> ComposeResult:
+        yield Label("The path of its Python:")
+        yield Input(placeholder="/data/envs/train/bin/python", id="path")
+        yield Label("Or what you type to activate it:")
+        yield Input(placeholder="module load pytorch", id="setup")
+
+    @on(Input.Submitted)
+    def _submit(self) -> None:
+        path, setup = (field.value.strip() for field in self.query(Input))
+        self.action_answer((path, setup) if path or setup else None)
+
+
+class ReadingDialog(Dialog[None]):
+    KEYS = "↑↓: scroll · Esc: close"
+    BINDINGS = [Binding("f1,q,enter", "answer(None)", show=False)]
+
+    def __init__(self, title: str, *content: Widget) -> None:
+        super().__init__(title)
+        self._content = content
+
+    def body(self) -> ComposeResult:
+        yield VerticalScroll(*self._content)

@@ -1,0 +1,107 @@
+"""Shows a log of any length, wrapped. It reads only the lines that are on screen."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from rich.console import Console
+from rich.text import Text
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from rankwizard.runs.log_reader import LogReader
+
+_CONSOLE = Console()
+
+
+@dataclass
+class Place:
+    """Where the user is in one log. It is kept while the log is not on screen."""
+
+    following: bool = True
+    top: int = 0
+    match: int | None = None
+
+
+@lru_cache(maxsize=2048)
+def _wrap(line: str, width: int, query: str, is_match: bool) -> list[Strip]:
+    text = Text.from_ansi(line)
+    if query:
+        text.highlight_words([query], "reverse bold" if is_match else "underline bold", case_sensitive=False)
+    return [Strip(list(row.render(_CONSOLE))) for row in text.wrap(_CONSOLE, width, overflow="fold")]
+
+
+class LogView(ScrollView, can_focus=True):
+    """The scroll position counts lines, not rows. At the very end, the view hangs from the last row."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reader: LogReader | None = None
+        self.place = Place()
+        self._query = ""
+        self._placeholder = ""
+        self._rows: list[Strip] = []
+        self._drawn: object = None
+        self._moving = False
+
+    def show(self, reader: LogReader, place: Place, query: str, placeholder: str) -> None:
+        self.reader, self.place, self._query, self._placeholder = reader, place, query, placeholder
+        reader.refresh()
+        self._draw()
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        if not self._moving:
+            self.place.top = round(new_value)
+            self.place.following = self.place.top >= self.max_scroll_y
+            self._draw()
+
+    def render_line(self, y: int) -> Strip:
+        row = self._rows[y] if y < len(self._rows) else Strip([])
+        return row.apply_style(self.rich_style).adjust_cell_length(self.size.width, self.rich_style)
+
+    def _draw(self) -> None:
+        reader, place = self.reader, self.place
+        width, height = self.scrollable_content_region.size
+        state = (
+            reader,
+            reader.size if reader is not None else 0,
+            width,
+            height,
+            self._query,
+            self._placeholder,
+            *vars(place).values(),
+        )
+        if reader is None or width < 2 or height < 1 or state == self._drawn:
+            return
+        self._drawn = state
+
+        def rows_of(number: int) -> list[Strip]:
+            return _wrap(reader.line(number), width, self._query, number == place.match)
+
+        last_page: list[Strip] = []
+        end = len(reader)
+        while end and len(last_page) < height:
+            end -= 1
+            last_page[:0] = rows_of(end)
+        end += len(last_page) > height  # the page's first line is cut, so it gets a position of its own
+        top = end if place.following else min(place.top, end)
+        place.top = top
+        if not len(reader):
+            self._rows = _wrap(f"\x1b[2m{self._placeholder}", width, "", False)
+        elif top == end:
+            self._rows = last_page[-height:]
+        else:
+            self._rows = []
+            for number in range(top, len(reader)):
+                self._rows += rows_of(number)
+                if len(self._rows) >= height:
+                    break
+        self._moving = True
+        self.virtual_size = Size(width, end + height)
+        self.scroll_target_y = self.scroll_y = top
+        self._moving = False
+        self.refresh()

@@ -1,0 +1,280 @@
+"""Step 5: a list of the ranks, and as many panes as fit."""
+
+import math
+from collections import defaultdict
+
+from rich.text import Text
+from textual import events, on, work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Grid, Horizontal
+from textual.widgets import Input, OptionList
+
+from rankwizard.diagnosis.roll_call import RankState
+from rankwizard.diagnosis.verdict import RunView
+from rankwizard.errors import RankwizardError
+from rankwizard.runs.record import Source
+from rankwizard.runs.watch import Watch
+from rankwizard.screens.dialogs import ButtonDialog, ReadingDialog
+from rankwizard.screens.monitor import summary
+from rankwizard.screens.monitor.log_view import Place
+from rankwizard.screens.monitor.looks import LOOKS
+from rankwizard.screens.monitor.pane import Pane
+from rankwizard.screens.step import Step
+from rankwizard.screens.widgets import Label, fitted
+from rankwizard.workbench import Workbench
+
+_TICK_SECONDS = 0.1
+_LIST_WIDTH = 25
+_SMALLEST_PANE = (44, 12)
+_MOST_COLUMNS = _MOST_ROWS = 4
+
+
+class MonitorStep(Step):
+    TITLE = "Monitor"
+    BINDINGS = [
+        Binding("e", "explain", "Why", tooltip="Show the evidence and the fix for the verdict."),
+        Binding("z", "zoom", "Zoom", tooltip="Give one pane the whole screen, or go back."),
+        Binding("f", "follow", "Follow", tooltip="Follow new output, or pause."),
+        Binding("slash", "search", "Search", tooltip="Search the output, starting in this pane."),
+        Binding("n", "find(False)", show=False, tooltip="Next match."),
+        Binding("N", "find(True)", show=False, tooltip="Previous match."),
+        Binding("s", "save", "Save", tooltip="Save this pane's output to a file."),
+        Binding("x", "stop", "Stop", tooltip="Stop the job on every host. Asks first."),
+        Binding("r", "reconnect", show=False, tooltip="Reconnect now to hosts that we cannot see."),
+        Binding("right", "select(1)", show=False, priority=True, tooltip="Next rank. In the list, ↓ too."),
+        Binding("left", "select(-1)", show=False, priority=True, tooltip="Previous rank."),
+        Binding("pageup", "scroll_pane('page_up')", show=False, priority=True, tooltip="Scroll the pane up."),
+        Binding("pagedown", "scroll_pane('page_down')", show=False, priority=True, tooltip="Scroll the pane down."),
+        Binding("g", "scroll_pane('home')", show=False, tooltip="First line."),
+        Binding("G", "scroll_pane('end')", show=False, tooltip="Last line."),
+        Binding("escape", "close", show=False),
+        Binding("q,ctrl+c", "app.quit", show=False),
+    ]
+
+    def __init__(self, workbench: Workbench) -> None:
+        super().__init__(workbench)
+        self.panes = [Pane() for _ in range(_MOST_COLUMNS * _MOST_ROWS)]
+        self._sources: list[Source] = []
+        self._places: dict[Source, Place] = defaultdict(Place)
+        self._entries: list[Text] = []
+        self._view: RunView | None = None
+        self._query = ""
+        self._zoomed = False
+        self._pointed_at_cause = False
+
+    @property
+    def run(self) -> Watch:
+        assert self.workbench.watch
+        return self.workbench.watch
+
+    @property
+    def selected(self) -> Source:
+        return self._sources[self.query_one(OptionList).highlighted or 0]
+
+    def compose(self) -> ComposeResult:
+        yield Label(id="roll-call")
+        yield Label(id="verdict")
+        with Horizontal(id="monitor-body"):
+            yield OptionList(id="ranks")
+            yield Grid(*self.panes, id="panes")
+        yield Input(placeholder="Text to find, then Enter", id="search", compact=True)
+
+    def on_mount(self) -> None:
+        self.set_interval(_TICK_SECONDS, self.redraw)
+
+    def enter(self) -> None:
+        self._sources = self.run.record.sources()
+        self._places.clear()
+        self._entries = [Text() for _ in self._sources]
+        self._zoomed = self._pointed_at_cause = False
+        ranks = self.query_one(OptionList)
+        ranks.set_options(self._entries)
+        ranks.highlighted = 0
+        self._restore_focus()
+
+    def redraw(self) -> None:
+        if not (self.display and self._sources and self.is_attached and self.app.is_running):
+            return
+        ink, before = self.ink, self._view
+        view = self._view = self.run.view()
+        self.query_one("#roll-call", Label).show(summary.roll_call(ink, self.run, view))
+        text, tone = summary.verdict(ink, self.run, view)
+        banner = self.query_one("#verdict", Label)
+        banner.show(text)
+        if not banner.has_class(f"-{tone}"):
+            banner.set_classes(f"-{tone}")
+        if before is None or (before.state, bool(before.findings)) != (view.state, bool(view.findings)):
+            self.refresh_bindings()
+        self._point_at_cause(view)
+        self._draw_list(view)
+        self._draw_panes(view)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        searching = self.query_one(Input).has_focus
+        if action == "close":
+            return searching or self._zoomed
+        if action == "explain":
+            return bool(self._view and self._view.findings)
+        if action == "stop":
+            return bool(self._view and not self._view.state.is_final)
+        return not searching
+
+    def action_explain(self) -> None:
+        ink, findings = self.ink, self.run.view().findings
+        text = Text("\n\n\n").join(ink.finding(finding, happened=True) for finding in findings)
+        self.app.push_screen(ReadingDialog("What happened", Label(text)))
+
+    @on(OptionList.OptionHighlighted)
+    def _open_pane(self) -> None:
+        self.redraw()
+
+    def action_zoom(self) -> None:
+        self._zoomed = not self._zoomed
+        self.say("Zoomed. ← and → change the rank, z goes back." if self._zoomed else "", "muted")
+        self.redraw()
+        self._restore_focus()
+
+    def action_close(self) -> None:
+        if self.query_one(Input).has_focus:
+            self._query = ""
+            self._restore_focus()
+        else:
+            self.action_zoom()
+
+    def action_follow(self) -> None:
+        place = self._places[self.selected]
+        place.following = not place.following
+        self.redraw()
+
+    def action_select(self, step: int) -> None:
+        ranks = self.query_one(OptionList)
+        ranks.highlighted = ((ranks.highlighted or 0) + step) % len(self._sources)
+        self.redraw()
+        self._restore_focus()
+
+    def action_scroll_pane(self, where: str) -> None:
+        view, place = self._selected_pane().view, self._places[self.selected]
+        page = max(1, view.size.height // 2)  # half, because wrapped lines take more than one row
+        top = {"page_up": place.top - page, "page_down": place.top + page, "home": 0, "end": view.max_scroll_y}[where]
+        place.top, place.following = max(0, int(top)), top >= view.max_scroll_y
+        self.redraw()
+
+    def action_search(self) -> None:
+        field = self.query_one(Input)
+        field.display = True
+        field.focus()
+
+    @on(Input.Submitted)
+    def _start_search(self, event: Input.Submitted) -> None:
+        self._query = event.value
+        for place in self._places.values():
+            place.match = None
+        self._restore_focus()
+        self.action_find(backwards=False)
+
+    @work(exclusive=True, group="search")
+    async def action_find(self, backwards: bool) -> None:
+        if not self._query:
+            return
+        first = self._sources.index(self.selected)
+        for source in self._sources[first:] + self._sources[:first]:
+            place = self._places[source]
+            start = 0 if place.match is None else place.match + (-1 if backwards else 1)
+            found = await self.run.search(source, self._query, start, backwards)
+            if found is not None:
+                place.match, place.top, place.following = found, max(0, found - 1), False
+                self.query_one(OptionList).highlighted = self._sources.index(source)
+                self.say(f"Found in {source.title} on {source.host}, line {found + 1}. n: next, N: previous.", "muted")
+                return
+        self.say(f"No output holds {self._query!r}.", "warning")
+
+    @work(group="save")
+    async def action_save(self) -> None:
+        try:
+            self.say(f"Saved as {(await self.run.save(self.selected)).name} in the current folder.", "success")
+        except RankwizardError as error:
+            self.say(str(error))
+
+    @work(group="stop")
+    async def action_stop(self) -> None:
+        text = "Every rank on every host is ended. What your script has not saved is lost."
+        dialog = ButtonDialog("Stop the job?", text, [("c", "Keep it running"), ("s", "Stop the job")])
+        if await self.app.push_screen_wait(dialog) == "s":
+            await self.run.stop()
+
+    def action_reconnect(self) -> None:
+        self.run.reconnect()
+
+    @on(events.DescendantFocus)
+    def _select_focused_pane(self, event: events.DescendantFocus) -> None:
+        pane = event.widget.parent
+        if isinstance(pane, Pane) and pane.source and event.widget.has_focus:
+            self.query_one(OptionList).highlighted = self._sources.index(pane.source)
+
+    def _selected_pane(self) -> Pane:
+        return next((pane for pane in self.panes if pane.display and pane.source == self.selected), self.panes[0])
+
+    def _restore_focus(self) -> None:
+        ranks = self.query_one(OptionList)
+        ranks.display = not self._zoomed
+        self.screen.set_focus(self._selected_pane().view if self._zoomed else ranks)
+        self.query_one(Input).display = False
+
+    def _state(self, view: RunView, source: Source) -> RankState:
+        return view.launcher_states[source.host_index] if source.rank is None else view.roll.states[source.rank]
+
+    def _point_at_cause(self, view: RunView) -> None:
+        if view.cause is None or self._pointed_at_cause:
+            return
+        self._pointed_at_cause = True
+        for at, source in enumerate(self._sources):
+            blamed = source.host in view.cause.hosts and source.rank in (None, *view.cause.ranks)
+            if blamed and self._state(view, source) is RankState.FAILED:
+                self.query_one(OptionList).highlighted = at
+                return
+
+    def _draw_list(self, view: RunView) -> None:
+        ink, ranks = self.ink, self.query_one(OptionList)
+        ranks.border_title = "Ranks, launchers"
+        digits = len(str(self.run.record.world_size - 1))
+        room = _LIST_WIDTH - 2 - ranks.scrollbar_size_vertical - digits - 12
+        for at, source in enumerate(self._sources):
+            state = self._state(view, source)
+            look = LOOKS[state]
+            # Host names in a cluster differ at their ends.
+            name = source.host if len(source.host) <= room else f"…{source.host[1 - room :]}"
+            if source.rank is None:
+                entry = ink(f"{look.sign} ", look.tone) + ink(f"{'':{digits}} {name:<{room}} launcher", "muted")
+            else:
+                entry = ink(f"{look.sign} ", look.tone) + ink(f"{source.rank:>{digits}} ", bold=True)
+                entry += ink(f"{name:<{room}} ") + ink(state.value, look.tone)
+            if entry != self._entries[at]:
+                self._entries[at] = entry
+                ranks.replace_option_prompt_at_index(at, fitted(entry, _LIST_WIDTH - 2))
+
+    def _draw_panes(self, view: RunView) -> None:
+        """Shows the page of ranks, or of launchers, that holds the selected one."""
+        selected = self.selected
+        kind = [source for source in self._sources if (source.rank is None) == (selected.rank is None)]
+        columns, rows = (1, 1) if self._zoomed else self._grid_for(len(kind))
+        first = kind.index(selected) // (columns * rows) * columns * rows
+        page = kind[first : first + columns * rows]
+        grid = self.query_one(Grid)
+        if (grid.styles.grid_size_columns, grid.styles.grid_size_rows) != (columns, rows):
+            grid.styles.grid_size_columns, grid.styles.grid_size_rows = columns, rows
+        for at, pane in enumerate(self.panes):
+            pane.display = at < len(page)
+            if pane.display:
+                source = page[at]
+                pane.show(self.run, source, self._state(view, source), self._places[source], self._query)
+                pane.set_class(source == selected, "-selected")
+
+    def _grid_for(self, panes: int) -> tuple[int, int]:
+        width, height = self.screen.size
+        most_columns = min(_MOST_COLUMNS, (width - _LIST_WIDTH) // _SMALLEST_PANE[0])
+        most_rows = max(1, min(_MOST_ROWS, (height - 7) // _SMALLEST_PANE[1]))
+        if most_columns < 2:
+            return 1, 1
+        columns = min(most_columns, max(math.ceil(math.sqrt(panes)), math.ceil(panes / most_rows)))
+        return columns, min(most_rows, math.ceil(panes / columns))

@@ -1,0 +1,48 @@
+"""The lines above the panes: the run's state, the roll call and the verdict."""
+
+from rich.text import Text
+
+from rankwizard.diagnosis.verdict import RunState, RunView
+from rankwizard.runs.watch import Watch
+from rankwizard.screens.style import Ink, lines
+from rankwizard.text import duration
+
+_TONES = {RunState.SUCCEEDED: "success", RunState.RUNNING: "success", RunState.FAILED: "error"}
+
+
+def roll_call(ink: Ink, watch: Watch, view: RunView) -> Text:
+    stopping = (watch.stopping or view.ending) and not view.state.is_final
+    state = (
+        ink("stopping", "warning", True) if stopping else ink(view.state.value, _TONES.get(view.state, "warning"), True)
+    )
+    counts = (
+        Text.assemble(ink(f"{name} "), ink(str(number), bold=True)) for name, number in view.roll.counts().items()
+    )
+    return lines(
+        Text.assemble(ink(watch.record.id, bold=True), "  ", state, ink(f"  {duration(view.seconds)}", "muted")),
+        ink("Roll call  ", "primary", bold=True) + ink(" › ", "muted").join(counts),
+    )
+
+
+def verdict(ink: Ink, watch: Watch, view: RunView) -> tuple[Text, str]:
+    """One message, the most important, and its tone."""
+    if view.findings:
+        finding = view.findings[0]
+        more = f" and {len(view.findings) - 1} more" if view.findings[1:] else ""
+        hint = ink(f"  Press e for the evidence and the fix{more}.", "muted")
+        return Text.assemble(ink.label(finding), " ", ink(f"{finding.title}."), hint), finding.severity.value
+    if watch.stop_problems:
+        return ink(" ".join(watch.stop_problems)), "warning"
+    if view.state is RunState.SUCCEEDED:
+        return ink("✓ The job finished on every host.", "success", bold=True), "success"
+    if view.state is RunState.STOPPED:
+        return ink("■ You stopped the job. Nothing of it is left running."), "quiet"
+    if watch.stopping:
+        return ink("Stopping the job on every host…"), "warning"
+    if view.ending:
+        return ink("The job has ended on one host, so the others are being stopped…"), "warning"
+    if view.roll.waiting_for:
+        return ink(view.roll.waiting_for), "quiet"
+    if view.roll.joined < view.roll.expected:
+        return ink("Each rank starts, then joins the others in a group. Training needs them all."), "quiet"
+    return ink("All ranks have joined. The job goes on even if you lose your connection."), "quiet"

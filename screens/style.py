@@ -1,0 +1,53 @@
+"""Text for the screens. All of it is built here as `Text`, so that nothing is ever read as markup."""
+
+from rich.style import Style
+from rich.text import Text
+from textual.color import Color
+from textual.dom import DOMNode
+
+from rankwizard.findings import Finding
+from rankwizard.text import plain
+
+# A state always has a sign and a word as well as a colour.
+_FINDING_LOOKS = {
+    "error": ("✗", "error"),
+    "warning": ("!", "warning"),
+    "handled": ("✓", "success"),
+    "info": ("·", "primary"),
+}
+
+
+class Ink:
+    """Colours text by the app's theme."""
+
+    def __init__(self, node: DOMNode) -> None:
+        self._variables = node.app.theme_variables
+
+    def __call__(self, text: str, tone: str | None = None, bold: bool = False) -> Text:
+        """`tone` is success, warning, error, primary or muted."""
+        colour = None if tone in (None, "muted") else Color.parse(self._variables[f"text-{tone}"]).rich_color
+        inked = Text()
+        inked.append(plain(text), Style(color=colour, bold=bold or None, dim=tone == "muted" or None))
+        return inked
+
+    def label(self, finding: Finding) -> Text:
+        sign, tone = _FINDING_LOOKS[finding.label]
+        return self(f"{sign} {finding.label}", tone, bold=True)
+
+    def finding(self, finding: Finding, happened: bool = False) -> Text:
+        """The whole of a finding. `happened` is for one that was not caught before the launch."""
+        parts = [Text.assemble(self(finding.title, bold=True), self(f"  {finding.code}", "muted"))]
+        sections = {
+            "Evidence": finding.evidence,
+            "What followed" if happened else "Also": finding.consequences,
+            "Why it matters" if happened else "What it would have caused": [finding.impact],
+            "Fix": [finding.fix],
+        }
+        for heading, paragraphs in sections.items():
+            if paragraphs:
+                parts.append(lines(self(heading, "primary", bold=True), *map(self, paragraphs)))
+        return Text("\n\n").join(parts)
+
+
+def lines(*texts: Text) -> Text:
+    return Text("\n").join(texts)

@@ -1,0 +1,146 @@
+"""The frame round the five steps: the step bar, Back and Next, and the footer."""
+
+from rich.text import Text
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Horizontal
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from rankwizard.screens.check_step import CheckStep
+from rankwizard.screens.detect_step import DetectStep
+from rankwizard.screens.help import help_dialog
+from rankwizard.screens.hosts_step import HostsStep
+from rankwizard.screens.job_step import JobStep
+from rankwizard.screens.monitor.monitor_step import MonitorStep
+from rankwizard.screens.prompter import DialogPrompter
+from rankwizard.screens.step import Step
+from rankwizard.screens.style import Ink
+from rankwizard.screens.widgets import Label, MouseButton
+from rankwizard.workbench import Workbench
+
+_REDRAW_SECONDS = 0.05
+
+
+class WizardScreen(Screen[None]):
+    AUTO_FOCUS = ""
+    BINDINGS = [
+        Binding("ctrl+n", "next", "Next", priority=True, tooltip="Next step. On Check, launch the job."),
+        Binding("ctrl+n", "launch", "Launch", priority=True),
+        Binding("escape", "back", "Back", tooltip="Previous step. Nothing is lost."),
+        Binding("f1,question_mark", "help", "Help", key_display="F1", tooltip="This help."),
+    ]
+
+    def __init__(self, workbench: Workbench, prompter: DialogPrompter) -> None:
+        super().__init__()
+        self.workbench = workbench
+        self.steps: list[Step] = [
+            HostsStep(workbench),
+            DetectStep(workbench, prompter),
+            JobStep(workbench),
+            CheckStep(workbench),
+            MonitorStep(workbench),
+        ]
+        self.position = len(self.steps) - 1 if workbench.attached else 0
+        self._redraw_pending = False
+
+    @property
+    def step(self) -> Step:
+        return self.steps[self.position]
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="step-bar"):
+            yield Label("rankwizard", id="brand")
+            for _ in self.steps:
+                yield Label(classes="step-name")
+            if self.workbench.practice:
+                yield Label("demo", id="practice")
+        yield Container(id="steps")
+        with Horizontal(id="bottom-bar"):
+            yield Label(id="message")
+            yield MouseButton("‹ Back", "screen.back", id="back")
+            yield MouseButton("Next ›", "screen.next", id="next", primary=True)
+            yield MouseButton("Launch ›", "screen.launch", id="launch", primary=True)
+        yield Footer(compact=True, show_command_palette=False)
+
+    def begin(self) -> None:
+        self.call_later(self._go_to, self.position)
+
+    def redraw_soon(self) -> None:
+        """Many hosts answering at once make one redraw."""
+        if not self._redraw_pending:
+            self._redraw_pending = True
+            self.set_timer(_REDRAW_SECONDS, self._redraw)
+
+    def on_resize(self) -> None:
+        self.redraw_soon()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "next":
+            return not isinstance(self.step, CheckStep | MonitorStep)
+        if action == "launch":
+            return isinstance(self.step, CheckStep)
+        if action == "back":
+            watch = self.workbench.watch
+            return self.position > 0 and not self.workbench.attached and not (watch and watch.live)
+        return True
+
+    async def action_next(self) -> None:
+        if self.step.may_go_on():
+            await self._go_to(self.position + 1)
+
+    def action_launch(self) -> None:
+        if self.step.may_go_on():
+            self.workbench.launch()
+
+    async def action_back(self) -> None:
+        if self.step.may_go_back():
+            await self._go_to(self.position - 1)
+
+    def action_help(self) -> None:
+        bindings = [*self.step.BINDINGS, *self.BINDINGS, *self.app.BINDINGS]
+        self.app.push_screen(help_dialog(self.app, self.step.TITLE, bindings))
+
+    @on(events.Click, ".step-name")
+    async def _jump(self, event: events.Click) -> None:
+        wanted = list(self.query(".step-name")).index(event.widget)  # type: ignore[arg-type]
+        if wanted < self.position and self.check_action("back", ()) and self.step.may_go_back():
+            await self._go_to(wanted)
+        while wanted > self.position and self.check_action("next", ()) and self.step.may_go_on():
+            await self._go_to(self.position + 1)
+
+    @on(Step.Says)
+    def _show_message(self, message: Step.Says) -> None:
+        self.query_one("#message", Label).show(Ink(self)(message.text, message.tone))
+
+    @on(CheckStep.Launched)
+    async def _open_monitor(self) -> None:
+        await self._go_to(len(self.steps) - 1)
+
+    async def _go_to(self, position: int) -> None:
+        self.step.display = False
+        self.position = position
+        self.step.display = True
+        if not self.step.is_mounted:
+            await self.query_one("#steps").mount(self.step)
+        self.query_one("#message", Label).show("")
+        self.step.enter()
+        self._redraw()
+
+    def _redraw(self) -> None:
+        self._redraw_pending = False
+        if not (self.is_attached and self.step.is_mounted and self.app.is_running):
+            return
+        for at, (step, name) in enumerate(zip(self.steps, self.query(".step-name").results(Label), strict=True)):
+            current = at == self.position
+            name.show(Text(f"{'▸' if current else '✓' if at < self.position else ' '}{at + 1} {step.TITLE}"))
+            name.set_class(current, "-current")
+            name.set_class(at < self.position, "-done")
+        for action in ("back", "next", "launch"):
+            shown = bool(self.check_action(action, ())) and not isinstance(self.step, MonitorStep)
+            self.query_one(f"#{action}").display = shown
+        report = self.workbench.report
+        self.query_one("#launch").disabled = bool(self.workbench.progress or report is None or report.blocker)
+        self.step.redraw()
+        self.refresh_bindings()
