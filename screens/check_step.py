@@ -89,6 +89,9 @@ class CheckStep(Step):
             self._shown = report
             self._list_findings(report)
 
+    def on_resize(self) -> None:
+        self._show_details()
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "fix":
             finding = self._selected()

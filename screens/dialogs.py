@@ -10,9 +10,9 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widget import Widget
-from textual.widgets import Button, Input, OptionList, SelectionList
+from textual.widgets import Button, Input, OptionList
 
-from rankwizard.screens.widgets import Label
+from rankwizard.screens.widgets import Label, MouseButton
 from rankwizard.text import plain
 
 T = TypeVar("T")
@@ -105,29 +105,37 @@ class PickOneDialog(Dialog[int]):
 
 
 class PickManyDialog(Dialog[list[int]]):
+    """Not Textual's SelectionList, which tells ticked from unticked by colour alone."""
+
     KEYS = "Space: tick · Enter: done · Esc: cancel"
-    BINDINGS = [Binding("enter", "done", "Done", priority=True)]
+    BINDINGS = [Binding("enter", "done", "Done", priority=True), Binding("space", "tick", "Tick")]
 
     def __init__(
         self, title: str, text: str, options: Sequence[tuple[Text, bool]], none_means_highlighted: bool = False
     ) -> None:
         super().__init__(title, text)
-        self._options = options
+        self._labels = [label for label, _ in options]
+        self._ticked = {at for at, (_, ticked) in enumerate(options) if ticked}
         self._none_means_highlighted = none_means_highlighted
 
     def body(self) -> ComposeResult:
-        yield _TickList(*((label, at, ticked) for at, (label, ticked) in enumerate(self._options)), compact=True)
+        yield OptionList(*map(self._entry, range(len(self._labels))), compact=True)
         with Horizontal(classes="dialog-buttons"):
-            yield Button("Done", "primary", action="screen.done", compact=True)
+            yield MouseButton("Done", "screen.done", primary=True)
+
+    @on(OptionList.OptionSelected)
+    def action_tick(self) -> None:
+        options = self.query_one(OptionList)
+        at = options.highlighted or 0
+        self._ticked ^= {at}
+        options.replace_option_prompt_at_index(at, self._entry(at))
 
     def action_done(self) -> None:
-        ticks = self.query_one(_TickList)
-        highlighted = [ticks.highlighted or 0] if self._none_means_highlighted else []
-        self.action_answer(sorted(ticks.selected) or highlighted)
+        highlighted = [self.query_one(OptionList).highlighted or 0] if self._none_means_highlighted else []
+        self.action_answer(sorted(self._ticked) or highlighted)
 
-
-class _TickList(SelectionList[int]):
-    pass
+    def _entry(self, at: int) -> Text:
+        return Text.assemble("[x] " if at in self._ticked else "[ ] ", self._labels[at])
 
 
 class PythonDialog(Dialog[tuple[str, str]]):

@@ -22,6 +22,7 @@ class Ink:
 
     def __init__(self, node: DOMNode) -> None:
         self._variables = node.app.theme_variables
+        self._roomy = node.app.size.height >= 32
 
     def __call__(self, text: str, tone: str | None = None, bold: bool = False) -> Text:
         """`tone` is success, warning, error, primary or muted."""
@@ -45,8 +46,9 @@ class Ink:
         }
         for heading, paragraphs in sections.items():
             if paragraphs:
-                parts.append(lines(self(heading, "primary", bold=True), *map(self, paragraphs)))
-        return Text("\n\n").join(parts)
+                gap = "\n" if self._roomy or (len(paragraphs) > 1) else ": "
+                parts.append(self(heading + gap, "primary", bold=True) + lines(*map(self, paragraphs)))
+        return Text("\n\n" if self._roomy else "\n").join(parts)
 
 
 def lines(*texts: Text) -> Text:

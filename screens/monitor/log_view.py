@@ -42,6 +42,7 @@ class LogView(ScrollView, can_focus=True):
         self._placeholder = ""
         self._rows: list[Strip] = []
         self._drawn: object = None
+        self._drawn_size = Size()
         self._moving = False
 
     def show(self, reader: LogReader, place: Place, query: str, placeholder: str) -> None:
@@ -54,7 +55,8 @@ class LogView(ScrollView, can_focus=True):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        if not self._moving:
+        # A resize moves the scroll position too, and that is not the user's wish.
+        if not self._moving and self.size == self._drawn_size:
             self.place.top = round(new_value)
             self.place.following = self.place.top >= self.max_scroll_y
             self._draw()
@@ -77,7 +79,7 @@ class LogView(ScrollView, can_focus=True):
         )
         if reader is None or width < 2 or height < 1 or state == self._drawn:
             return
-        self._drawn = state
+        self._drawn, self._drawn_size = state, self.size
 
         def rows_of(number: int) -> list[Strip]:
             return _wrap(reader.line(number), width, self._query, number == place.match)
@@ -89,7 +91,8 @@ class LogView(ScrollView, can_focus=True):
             last_page[:0] = rows_of(end)
         end += len(last_page) > height  # the page's first line is cut, so it gets a position of its own
         top = end if place.following else min(place.top, end)
-        place.top = top
+        if place.following:
+            place.top = top
         if not len(reader):
             self._rows = _wrap(f"\x1b[2m{self._placeholder}", width, "", False)
         elif top == end:

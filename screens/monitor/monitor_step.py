@@ -156,7 +156,9 @@ class MonitorStep(Step):
     def action_scroll_pane(self, where: str) -> None:
         view, place = self._selected_pane().view, self._places[self.selected]
         page = max(1, view.size.height // 2)  # half, because wrapped lines take more than one row
-        top = {"page_up": place.top - page, "page_down": place.top + page, "home": 0, "end": view.max_scroll_y}[where]
+        top = {"page_up": view.scroll_y - page, "page_down": view.scroll_y + page, "home": 0, "end": view.max_scroll_y}[
+            where
+        ]
         place.top, place.following = max(0, int(top)), top >= view.max_scroll_y
         self.redraw()
 

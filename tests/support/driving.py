@@ -40,7 +40,7 @@ class Driver:
 
     async def next_step(self, title):
         await self.press("ctrl+n")
-        await self.until(lambda: self.app.wizard.step.TITLE == title and self.app.wizard.step.is_mounted, title)
+        await self.until(lambda: title == self.app.wizard.step.TITLE and self.app.wizard.step.is_mounted, title)
         await self.pilot.pause()
 
     def pane_text(self, rank):

@@ -87,7 +87,7 @@ class Machine:
         }
         for file_name, text in system_files.items():
             (self.folder / file_name).write_text(text)
-        stash, restore = _mounts_that_expose([Path(sys.base_prefix), REPOSITORY, Path(sys.prefix)])
+        stash, restore = _mounts_that_expose([Path(sys.base_prefix), REPOSITORY, Path(sys.prefix), *bed.exposed])
         script = f"""
             mount -t tmpfs -o mode=755 none /run
             mkdir /run/sshd /run/machine
@@ -145,7 +145,9 @@ class Machine:
 
     def firewall(self, *rules, hook="input"):
         lines = "\n".join(["ct state established accept", "iif lo accept", *rules])
-        self.as_root("nft -f -", input=f"table inet test {{\nchain c {{\ntype filter hook {hook} priority 0\n{lines}\n}}\n}}\n")
+        self.as_root(
+            "nft -f -", input=f"table inet test {{\nchain c {{\ntype filter hook {hook} priority 0\n{lines}\n}}\n}}\n"
+        )
 
     def write(self, path, text, mode=0o644):
         """A file in the user's home, and theirs."""
@@ -162,7 +164,14 @@ class Machine:
         return _run(*self._enter(), "sh", "-ec", script, timeout=60, **options)
 
     def user_command(self, *argv, env=None):
-        variables = {"HOME": HOME, "USER": USER, "SHELL": "/bin/bash", "PATH": TOOL_PATH, "LANG": "C.UTF-8", **(env or {})}
+        variables = {
+            "HOME": HOME,
+            "USER": USER,
+            "SHELL": "/bin/bash",
+            "PATH": TOOL_PATH,
+            "LANG": "C.UTF-8",
+            **(env or {}),
+        }
         become_user = ["setpriv", f"--reuid={UID}", f"--regid={UID}", "--clear-groups"]
         settings = [f"{name}={value}" for name, value in variables.items()]
         return [*self._enter(), *become_user, "env", "-i", "-C", HOME, *settings, *map(str, argv)]
@@ -183,7 +192,11 @@ class Machine:
 
     def job_processes(self):
         """Less the SSH logins and our agent."""
-        return {pid: text for pid, text in self.processes().items() if not text.startswith("sshd") and "MemoryImporter" not in text}
+        return {
+            pid: text
+            for pid, text in self.processes().items()
+            if not text.startswith("sshd") and "MemoryImporter" not in text
+        }
 
     def power_off(self):
         with contextlib.suppress(OSError):
@@ -200,8 +213,9 @@ class Testbed:
 
     __test__ = False
 
-    def __init__(self, folder):
+    def __init__(self, folder, exposed=()):
         self.folder = folder
+        self.exposed = exposed
         self._switch = _hold("unshare", "-n", "sh", "-c", "echo ready; exec cat")
         self.switch_pid = self._switch.pid
         self._networks, self._ports = set(), 0
@@ -234,7 +248,9 @@ class Testbed:
 
     def write_job(self, file_name="job.yaml", **fields):
         job = {"hosts": [host.name for host in self.hosts], "command": "builtin:test-job --pause 0", "python": PYTHON}
-        self.laptop.write(file_name, json.dumps({key: value for key, value in (job | fields).items() if value is not None}))
+        self.laptop.write(
+            file_name, json.dumps({key: value for key, value in (job | fields).items() if value is not None})
+        )
         return file_name
 
     def rankwizard_command(self, *arguments):

@@ -40,13 +40,15 @@ def check_each_host(job: Job, survey: Survey, check_host: HostCheck) -> Iterator
                 groups.setdefault((fault.code, fault.problem), []).append((host.name, fault))
     for (code, problem), members in groups.items():
         names = list(dict.fromkeys(name for name, _ in members))
-        evidence = (f"{name}: {line}" for name, fault in members for line in fault.evidence)
+        hosts_by_evidence: dict[tuple[str, ...], list[str]] = {}
+        for name, fault in members:
+            hosts_by_evidence.setdefault(tuple(fault.evidence), []).append(name)
         fixes = (fault.fix for _, fault in members if fault.fix)
         yield make_finding(
             code,
             f"{problem} on {join_words(names)}",
             hosts=names,
-            evidence=dict.fromkeys(evidence),
+            evidence=[f"{join_words(who)}: {line}" for lines, who in hosts_by_evidence.items() for line in lines],
             fix="\n".join(dict.fromkeys(fixes)),
             severity=members[0][1].severity,
             remedy=_combine(job, [(name, fault.edit) for name, fault in members if fault.edit]),

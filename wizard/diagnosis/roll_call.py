@@ -47,7 +47,10 @@ def call_the_roll(observation: Observation, failures: list[Failure]) -> RollCall
     expected = observation.record.world_size
     joined = sum(rank.joined_at is not None for rank in reported)
     failed = {failure.rank.rank: failure for failure in failures if failure.rank}
-    has_culprit = any(failure.is_real for failure in failures)
+    if any(failure.is_real for failure in failures):
+        victim_state = RankState.STOPPED
+    else:  # the culprit's report may still be on its way
+        victim_state = RankState.FAILED if all(status.over for _, status in observation.reports()) else RankState.ENDED
     out_of_reach = observation.out_of_reach()
     states: dict[int, RankState] = {}
     for index, (host, status) in enumerate(zip(observation.record.hosts, observation.statuses, strict=True)):
@@ -57,7 +60,7 @@ def call_the_roll(observation: Observation, failures: list[Failure]) -> RollCall
         for rank in status.ranks if status and index not in out_of_reach else ():
             assert status
             if failure := failed.get(rank.rank):
-                states[rank.rank] = RankState.FAILED if failure.is_real or not has_culprit else RankState.STOPPED
+                states[rank.rank] = RankState.FAILED if failure.is_real else victim_state
             else:
                 states[rank.rank] = _state(rank, status, everyone_joined=joined == expected)
     ending = (RankState.ENDED, RankState.FINISHED, RankState.FAILED, RankState.STOPPED)

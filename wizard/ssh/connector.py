@@ -201,4 +201,6 @@ def _unreachable(target: Target, error: Exception) -> AccessError:
     else:
         cause = "its ProxyCommand did not reach it" if target.proxy_command else f"{place} did not talk SSH with us"
         fix = "Check the port, and that `ssh HOST` works in a terminal."
-    return AccessError("ssh-unreachable", cause, *filter(None, [detail]), fix=fix)
+    # The system's own words for the usual causes would only say the same again.
+    evidence = [detail] if detail and (number is None or isinstance(error, asyncssh.Error)) else []
+    return AccessError("ssh-unreachable", cause, *evidence, fix=fix)

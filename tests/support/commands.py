@@ -1,0 +1,128 @@
+"""Runs rankwizard's commands on the test laptop, and reads their JSON."""
+
+import contextlib
+import json
+import subprocess
+import time
+
+PATIENCE = 120
+
+# Joins the group and proves it. Tests add what their ranks then do.
+JOINING_SCRIPT = """\
+import os, signal, sys, time
+import torch, torch.distributed as dist
+dist.init_process_group("gloo")
+rank = dist.get_rank()
+total = torch.tensor(rank + 1)
+dist.all_reduce(total)
+print(f"rank {rank} sum {total.item()}")
+def wait_for(name):
+    while not os.path.exists(os.path.expanduser(name)):
+        time.sleep(0.05)
+def finish():
+    dist.barrier()
+    os._exit(0)
+"""
+
+
+def wait_until(condition, what="the condition"):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return result
+
+
+def json_of(bed, *arguments):
+    done = bed.rankwizard(*arguments, "--json")
+    return done.returncode, json.loads(done.stdout)
+
+
+def check(bed, *flags, **job):
+    """The report, with the findings that matter as (code, hosts) under `problems`."""
+    status, report = json_of(bed, "check", bed.write_job(**job), *(flags or ["--quick"]))
+    findings = report["findings"]
+    assert status == any(finding["severity"] == "error" for finding in findings)
+    return report | {
+        "problems": [(finding["code"], finding["hosts"]) for finding in findings if not finding["handled"]]
+    }
+
+
+class Events:
+    def __init__(self, text, status):
+        self.all = [json.loads(line) for line in text.splitlines()]
+        self.status = status
+        self.ended = self.all[-1]
+        assert self.ended["event"] == "ended", text
+        self.state, self.cause = self.ended["state"], self.ended["cause"]
+
+    @property
+    def findings(self):
+        return [event["finding"] for event in self.all if event["event"] == "finding"]
+
+    @property
+    def started(self):
+        return any(event["event"] == "started" for event in self.all)
+
+    @property
+    def blame(self):
+        return self.cause["code"], self.cause["hosts"], self.cause["ranks"]
+
+    def lines(self, rank):
+        return [event["text"] for event in self.all if event["event"] == "log" and event["rank"] == rank]
+
+
+def run(bed, *flags, **job):
+    done = bed.rankwizard("run", bed.write_job(**job), "--json", *flags)
+    return Events(done.stdout, done.returncode)
+
+
+def detach(bed, **job):
+    done = bed.rankwizard("run", bed.write_job(**job), "--json", "--detach", "--skip-checks")
+    assert done.returncode == 0, done.stdout
+    return json.loads(done.stdout.splitlines()[-1])["run"]
+
+
+def status_when(bed, run_id, condition):
+    def look():
+        status = json_of(bed, "status", run_id)[1]
+        return status if condition(status) else None
+
+    return wait_until(look, f"a status of {run_id}")
+
+
+def all_running(status):
+    return all(rank["state"] == "running" for rank in status["ranks"])
+
+
+class Following:
+    """A command that is still printing events."""
+
+    def __init__(self, process):
+        self.process = process
+        self._text = ""
+
+    def read_until(self, *texts):
+        while not all(text in self._text for text in texts):
+            line = self.process.stdout.readline()
+            assert line, f"it ended before printing {texts}:\n{self._text}"
+            self._text += line
+
+    def rest(self):
+        return Events(self._text + self.process.stdout.read(), self.process.wait())
+
+
+@contextlib.contextmanager
+def following(bed, *arguments):
+    command = bed.rankwizard_command(*arguments, "--json")
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield Following(process)
+        finally:
+            process.kill()
+
+
+def signal_process(machine, name, containing):
+    """Signals the user's one process whose command line holds the text."""
+    (pid,) = (pid for pid, command in machine.processes().items() if containing in command)
+    machine.as_root(f"kill -{name} {pid}")

@@ -1,0 +1,88 @@
+"""Facts, records and statuses for tests that need no host."""
+
+from dataclasses import replace
+
+from rankwizard.facts import (
+    Dial,
+    Gpus,
+    HostFacts,
+    Identity,
+    Interface,
+    Network,
+    PathFacts,
+    Port,
+    Python,
+    Software,
+    Survey,
+)
+from rankwizard.job.load import parse_job
+from rankwizard.runs.record import FORMAT_VERSION, RunHost, RunRecord
+from rankwizard.runs.status import HostStatus, ProcessId, RankStatus
+
+TORCH_PYTHON = Python("/home/ada/venv/bin/python", "3.11.7", {"torch": "2.13.0"})
+SOFTWARE = Software(
+    workdir=PathFacts("/home/ada", "folder"), script=PathFacts("/home/ada/train.py", "file"), python=TORCH_PYTHON
+)
+
+
+def job(extra="", hosts="[node0, node1]"):
+    return parse_job(f"command: train.py\nhosts: {hosts}\n{extra}")
+
+
+def host_facts(index, interfaces=None, resolves_to=None, gpus=(), pythons=None, **software):
+    """`interfaces` maps names to an address or an Interface."""
+    interfaces = interfaces if interfaces is not None else {"eth0": f"10.0.0.{index + 1}/24"}
+    listed = [each if isinstance(each, Interface) else Interface(name, (each,)) for name, each in interfaces.items()]
+    own = [str(interface.main_address.ip) for interface in listed[:1]]
+    return HostFacts(
+        identity=Identity(f"node{index}", "ada", "/home/ada", f"machine{index}"),
+        network=Network(
+            (Interface("lo", ("127.0.0.1/8",)), *listed), tuple(own if resolves_to is None else resolves_to)
+        ),
+        gpus=Gpus(tuple(gpus)),
+        pythons=pythons,
+        software=replace(SOFTWARE, **software),
+    )
+
+
+def survey(*hosts, outcome=lambda source, target, address: "ok"):
+    dials = [
+        Dial(source, target, address, outcome(source, target, address))
+        for target, facts in enumerate(hosts)
+        for interface in (facts.network.interfaces[1:] if facts.network else ())
+        for address in [str(interface.main_address.ip)]
+        for source in range(len(hosts))
+        if source != target
+    ]
+    return Survey(hosts, tuple(dials), Port(29500))
+
+
+def record(hosts=2, procs=1, offsets=None, run_id="train-1225-a1b2"):
+    return RunRecord(
+        FORMAT_VERSION,
+        run_id,
+        created=1000.0,
+        launcher="torchrun",
+        port=29500,
+        hosts=tuple(
+            RunHost(
+                f"node{index}",
+                f"/home/ada/.rankwizard/runs/{run_id}/{index}",
+                tuple(range(index * procs, (index + 1) * procs)),
+                clock_offset=offsets[index] if offsets else 0,
+            )
+            for index in range(hosts)
+        ),
+    )
+
+
+def joined_rank(rank, **changes):
+    return replace(RankStatus(rank, ProcessId(100 + rank), started_at=1002, joining_at=1003, joined_at=1004), **changes)
+
+
+def live(*ranks, **changes):
+    return replace(HostStatus("launched", ranks, began_at=1000, launched_at=1001), **changes)
+
+
+def ended(*ranks, **changes):
+    return replace(live(*ranks), **({"phase": "ended", "ended_at": 1060, "exit_code": 0} | changes))

@@ -1,0 +1,137 @@
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from rankwizard.agent import collector, commands, gpus, nettest, run_folder, system
+from rankwizard.agent.peers import Peers
+from rankwizard.agent.system_proc import ProcReader
+from rankwizard.agent.system_psutil import PsutilReader
+from support.commands import wait_until
+from support.standins import nvidia_smi
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+
+
+@pytest.fixture
+def child():
+    code = "import socket; s = socket.create_server(('127.0.0.1', 0)); print(s.getsockname()[1], flush=True); input()"
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", code], stdin=pipe, stdout=pipe, env={"A": "b=c 中"}) as process:
+        process.port = int(process.stdout.readline())
+        yield process
+        process.kill()
+
+
+@linux_only
+def test_proc_and_psutil_agree(child):
+    def seen_by(reader):
+        process = reader.process(child.pid)
+        return (
+            sorted(reader.interfaces(), key=lambda interface: interface["name"]),
+            process._replace(cpu_seconds=0, memory=0),
+            reader.environment(child.pid),
+            reader.listener(child.port),
+            child.pid in reader.pids(),
+        )
+
+    proc, psutil = ProcReader(), PsutilReader()
+    interfaces, process, environment, listener, listed = seen_by(proc)
+    assert (interfaces, process, environment, listener, listed) == seen_by(psutil)
+    assert (process.parent, environment["A"], listener, listed) == (os.getpid(), "b=c 中", child.pid, True)
+    assert any("127.0.0.1/8" in interface["addresses"] for interface in interfaces)
+    assert proc.process(child.pid).memory == pytest.approx(psutil.process(child.pid).memory, rel=0.3)
+    child.kill()
+    wait_until(lambda: proc.process(child.pid) is None and psutil.process(child.pid) is None)
+
+
+def test_a_reused_pid_is_never_signalled(child):
+    process = system.reader.process(child.pid)
+    run_folder.send_signal([process._replace(started=process.started - 1)], 9)
+    run_folder.send_signal([process], 15)
+    assert child.wait() == -15
+
+
+def test_odd_nvidia_smi_cells_are_unknown_and_never_zero():
+    text = (
+        "WARNING: infoROM is corrupted at gpu 0000:00:09.0\n"
+        "0, GPU-a, 81559, 2296, [N/A], NVIDIA H100 80GB HBM3\n"
+        "1, GPU-b, [Insufficient Permissions], N/A, 7, Odd, Name\n"
+    )
+    assert [(gpu["name"], gpu["memory_total"], gpu["utilization"]) for gpu in gpus.parse_devices(text)] == [
+        ("NVIDIA H100 80GB HBM3", 81559, None),
+        ("Odd, Name", None, 7),
+    ]
+
+
+@pytest.fixture
+def install_nvidia_smi(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    def install(script):
+        (tmp_path / "nvidia-smi").write_text(script)
+        (tmp_path / "nvidia-smi").chmod(0o755)
+
+    return install
+
+
+def test_a_gpus_user_is_named_only_if_the_pid_is_really_that_program(install_nvidia_smi, child):
+    name = system.reader.process(child.pid).name
+    install_nvidia_smi(
+        nvidia_smi([("A", 100, 50), ("B", 100, 50)], [(0, child.pid, f"/x/{name}"), (1, child.pid, "ffmpeg")])
+    )
+    assert ["owner" in device["users"][0] for device in gpus.describe()["devices"]] == [True, False]
+
+
+def test_a_failing_nvidia_smi_is_a_problem(install_nvidia_smi):
+    install_nvidia_smi("#!/bin/sh\necho 'Failed to initialize NVML: Driver/library version mismatch'; exit 18")
+    assert "version mismatch" in gpus.describe()["problem"]
+
+
+def test_a_helper_that_hangs_is_ended():
+    outcome = commands.run(["/bin/sh", "-c", "echo $$; exec sleep 1000"], timeout=1)
+    assert outcome.status is None
+    wait_until(lambda: system.reader.process(int(outcome.output)) is None)
+
+
+def test_a_dial_counts_only_if_the_right_host_answers():
+    port = nettest.listen("right", "127.0.0.1")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        targets = [(port, "right"), (port, "other"), (closed.getsockname()[1], "right")]
+        results = nettest.dial([{"address": "127.0.0.1", "port": p, "nonce": nonce} for p, nonce in targets], 30)
+    nettest.stop_listening("right")
+    assert [result["outcome"] for result in results] == ["ok", "wrong-host", "refused"]
+
+
+def test_supervisors_pass_a_failure_on_and_believe_no_stranger():
+    hub, first, second = (Peers("secret", index) for index in range(3))
+    port = hub.serve("127.0.0.1")
+    first.connect("127.0.0.1", port)
+    second.connect("127.0.0.1", port)
+    with socket.create_connection(("127.0.0.1", port)) as stranger:
+        stranger.sendall(Peers("guess", 9)._encode({"news": "ended", "host": 9}))
+        while stranger.recv(1024):  # until the hub hangs up
+            pass
+    wait_until(lambda: set(hub.heard) == {"1", "2"})
+    assert hub.ended_host is None
+    first.announce_end(1)
+    wait_until(lambda: second.ended_host == 1)
+
+
+def test_a_full_disk_drops_output_and_says_so(tmp_path, monkeypatch):
+    def no_room(*_):
+        raise OSError(28, "No space left on device")
+
+    log = collector.Log(str(tmp_path / "log"))
+    log.write(b"before\n")
+    with monkeypatch.context() as full:
+        full.setattr(os, "write", no_room)
+        log.write(b"12345")
+        log.write(b"678")
+    log.write(b"after\n")
+    assert (
+        tmp_path / "log"
+    ).read_text() == "before\n\n[rankwizard: 8 bytes of output could not be written here]\nafter\n"

@@ -1,0 +1,137 @@
+import pytest
+
+from rankwizard.diagnosis.observation import Observation
+from rankwizard.diagnosis.verdict import view_run
+from rankwizard.facts import AccessProblem
+from rankwizard.runs.status import Frame, HostStatus, RankException, RankStatus, Stop
+from support.samples import ended, joined_rank, live, record
+
+PEER_CLOSED = "[gloo/transport/tcp/pair.cc:553] Connection closed by peer [10.0.0.2]:11993"
+LOST = AccessProblem("ssh-unreachable", "the connection was lost")
+
+
+def view(*statuses, offsets=None, problems=None, now=1100):
+    run = record(len(statuses), len(statuses[0].ranks), offsets)
+    return view_run(Observation(run, statuses, problems or {}, now))
+
+
+def raising(rank, at, kind="KeyError", message="'label'", line=45):
+    frames = (Frame("/home/ada/train.py", line, "main"), Frame("/v/lib/python3.11/site-packages/torch/x.py", 9, "f"))
+    return joined_rank(rank, exception=RankException(at, kind, message, "Traceback", frames), ended_at=at + 1)
+
+
+def failed(*ranks, at=1050, tail="", **changes):
+    return ended(*ranks, **({"stop": Stop("launcher", at), "exit_code": 1, "launcher_tail": tail} | changes))
+
+
+def exit_line(local_rank, code):
+    return f"E1225 api.py:1002] failed (exitcode: {code}) local_rank: {local_rank} (pid: 1) of binary: python\n"
+
+
+def blame(result):
+    return result.cause.code, list(result.cause.hosts), list(result.cause.ranks)
+
+
+def states(result):
+    return [state.value for state in result.roll.states.values()]
+
+
+def test_a_victim_is_not_blamed_even_if_it_failed_first():
+    result = view(failed(raising(0, 1010, "RuntimeError", PEER_CLOSED)), failed(raising(1, 1020)))
+    assert (blame(result), states(result)) == (("rank-exception", ["node1"], [1]), ["stopped", "failed"])
+    assert result.cause.title == "Rank 1 on node1 raised KeyError: 'label' (train.py, line 45)"
+    assert result.cause.consequences == ("Rank 0 failed on losing the connection (peer-closed).",)
+
+
+def test_of_two_real_failures_the_earlier_is_named_whatever_the_clocks_say():
+    result = view(failed(raising(0, 1020)), failed(raising(1, 4610, "OSError", line=7), at=4650), offsets=[0, 3600])
+    assert blame(result) == ("rank-exception", ["node1"], [1])
+    assert result.cause.consequences[0].startswith("Later: Rank 0 on node0 raised KeyError")
+
+
+def test_ranks_with_the_same_error_are_one_cause():
+    assert blame(view(failed(raising(0, 1010)), failed(raising(1, 1011)))) == (
+        "rank-exception",
+        ["node0", "node1"],
+        [0, 1],
+    )
+
+
+def test_the_scripts_own_lost_connection_is_a_real_failure():
+    download = raising(1, 1010, "ConnectionResetError", "[Errno 104] Connection reset by peer")
+    assert blame(view(failed(raising(0, 1011, "RuntimeError", PEER_CLOSED)), failed(download)))[2] == [1]
+
+
+def test_a_rank_that_the_launcher_closed_is_not_blamed_for_raising_in_its_handler():
+    tail = "Sending process 100 closing signal SIGTERM\n" + exit_line(1, -9)
+    result = view(failed(raising(0, 1010, "Exit"), joined_rank(1, ended_at=1010.2), tail=tail))
+    assert blame(result) == ("rank-killed", ["node0"], [1])
+
+
+def test_an_abort_at_exit_says_that_training_had_finished():
+    aborted = failed(joined_rank(1, script_ended=True, ended_at=1040), tail=exit_line(0, -6))
+    done = ended(joined_rank(0, script_ended=True, ended_at=1040), stop=Stop("peer", 1052))
+    result = view(done, aborted)
+    assert result.cause.title == "Rank 1 on node1 was killed by SIGABRT after training had finished"
+    assert states(result) == ["finished", "failed"]
+
+
+def test_a_timeout_blames_nobody():
+    waited = raising(0, 1010, "RuntimeError", "Timed out waiting 1800000ms for recv operation to complete")
+    result = view(failed(waited), ended(joined_rank(1, ended_at=1053), stop=Stop("peer", 1052)))
+    assert blame(result) == ("collective-timeout", [], [])
+
+
+def test_what_fails_after_the_user_stops_is_no_failure():
+    stopped = ended(joined_rank(0), stop=Stop("user", 1020))
+    assert view(stopped, failed(raising(1, 1021))).state.value == "stopped"
+    assert view(stopped, failed(raising(1, 1019))).state.value == "failed"
+
+
+def test_losing_our_own_connection_is_no_verdict_on_the_job():
+    result = view(live(joined_rank(0)), live(joined_rank(1)), problems={1: LOST})
+    assert (result.state.value, result.cause, states(result)) == ("unknown", None, ["running", "unknown"])
+    assert [(finding.code, finding.label) for finding in result.findings] == [("ssh-unreachable", "warning")]
+
+
+def test_a_failed_job_with_a_silent_host_names_that_host():
+    result = view(failed(raising(0, 1010, "RuntimeError", PEER_CLOSED)), live(joined_rank(1)), problems={1: LOST})
+    assert (result.state.value, blame(result)) == ("failed", ("host-lost", ["node1"], []))
+
+
+def test_success_needs_the_word_of_every_host():
+    done = ended(joined_rank(0))
+    assert view(done, live(joined_rank(1)), problems={1: LOST}).state.value == "unknown"
+    assert view(done, ended(joined_rank(1)), problems={1: LOST}).state.value == "succeeded"
+
+
+def test_a_cause_is_not_named_while_an_earlier_one_may_still_arrive():
+    statuses = live(joined_rank(0)), live(raising(1, 1010))
+    assert view(*statuses, now=1011).cause is None
+    assert blame(view(*statuses, now=1030))[2] == [1]
+
+
+@pytest.mark.parametrize(
+    ("second", "sentence", "counts"),
+    [
+        (
+            HostStatus("starting", (RankStatus(1),)),
+            "Waiting for node1 to log in and start the launcher.",
+            [2, 1, 0, 0, 0],
+        ),
+        (live(RankStatus(1)), "Waiting for the launcher on node1 to start rank 1.", [2, 1, 0, 0, 0]),
+        (live(RankStatus(1, started_at=1002)), "Waiting for rank 1 on node1 to join the group.", [2, 2, 0, 0, 0]),
+        (live(joined_rank(1)), None, [2, 2, 1, 0, 0]),
+    ],
+)
+def test_the_roll_call_names_who_has_not_turned_up(second, sentence, counts):
+    roll = view(live(joined_rank(0, joined_at=None)), second, now=1005).roll
+    assert (roll.waiting_for, list(roll.counts().values())) == (sentence, counts)
+
+
+def test_a_late_host_is_a_warning_that_clears():
+    waiting, late = live(RankStatus(0)), HostStatus("starting", (RankStatus(1),))
+    assert view(waiting, late, now=1005).findings == []
+    (finding,) = view(waiting, late, now=1030).findings
+    assert (finding.code, finding.label, finding.hosts) == ("peer-not-launched", "warning", ("node1",))
+    assert view(waiting, live(RankStatus(1)), now=1030).findings == []
