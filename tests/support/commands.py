@@ -38,9 +38,9 @@ def json_of(bed, *arguments):
     return done.returncode, json.loads(done.stdout)
 
 
-def check(bed, *flags, **job):
+def check(bed, full=False, **job):
     """The report, with the findings that matter as (code, hosts) under `problems`."""
-    status, report = json_of(bed, "check", bed.write_job(**job), *(flags or ["--quick"]))
+    status, report = json_of(bed, "check", bed.write_job(**job), *([] if full else ["--quick"]))
     findings = report["findings"]
     assert status == any(finding["severity"] == "error" for finding in findings)
     return report | {

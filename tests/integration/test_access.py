@@ -1,0 +1,120 @@
+"""If `ssh HOST` works, rankwizard works. If not, it says why."""
+
+import asyncssh
+import pytest
+
+from support.commands import check, json_of
+from support.testbed import HOME, PYTHON, USER
+
+
+def only_problem(report):
+    (finding,) = (finding for finding in report["findings"] if finding["severity"] == "error")
+    return finding
+
+
+def test_a_host_with_no_ssh_server_is_named_and_the_other_is_still_checked(bed):
+    bed.hosts[1].stop_sshd()
+    report = check(bed, command="absent.py")
+    assert report["problems"] == [("ssh-unreachable", ["node1"]), ("path-missing", ["node0"])]
+    assert "refused" in report["findings"][0]["title"]
+
+
+@pytest.mark.parametrize(("host", "cause"), [("nodeX", "is not known"), ("10.77.0.99", "no route")])
+def test_a_host_that_is_not_there(bed, host, cause):
+    finding = only_problem(check(bed, hosts=["node0", host]))
+    assert (finding["code"], finding["hosts"]) == ("ssh-unreachable", [host])
+    assert cause in finding["title"]
+
+
+def test_without_a_terminal_a_password_is_not_asked_for(bed):
+    bed.hosts[1].write(".ssh/authorized_keys", "")
+    finding = only_problem(check(bed))
+    assert (finding["code"], finding["hosts"]) == ("ssh-auth-failed", ["node1"])
+    assert "no terminal" in finding["title"]
+
+
+def test_an_unknown_key_is_not_trusted_unasked(bed):
+    known_hosts = bed.laptop.home / ".ssh/known_hosts"
+    first_only = known_hosts.read_text().splitlines()[0] + "\n"
+    known_hosts.write_text(first_only)
+    finding = only_problem(check(bed))
+    assert (finding["code"], finding["hosts"]) == ("host-key-unknown", ["node1"])
+    assert bed.hosts[1].key.get_fingerprint() in " ".join(finding["evidence"])
+    assert known_hosts.read_text() == first_only
+
+
+@pytest.mark.parametrize("algorithm", ["ssh-ed25519", "ecdsa-sha2-nistp256"])
+def test_a_changed_key_is_refused(bed, algorithm):
+    bed.hosts[1].key = asyncssh.generate_private_key(algorithm)
+    bed.hosts[1].start_sshd()
+    assert check(bed)["problems"] == [("host-key-changed", ["node1"])]
+    assert not (bed.hosts[1].home / ".rankwizard").exists()
+
+
+def test_one_machine_under_two_names(bed):
+    second_name = f"{USER}@{bed.hosts[0].address}:22"
+    assert check(bed, hosts=["node0", "node1", second_name])["problems"] == [("duplicate-host", ["node0", second_name])]
+
+
+def test_include_another_port_and_hashed_known_hosts(bed):
+    node1 = bed.hosts[1]
+    node1.start_sshd("Port 2222")
+    bed.laptop.write(".ssh/work/gpu.conf", f"Host gpu\n  HostName {node1.address} # rack 4\n  Port=2222\n")
+    config = bed.laptop.home / ".ssh/config"
+    config.write_text("Include work/*.conf\n" + config.read_text())
+    with (bed.laptop.home / ".ssh/known_hosts").open("a") as stream:
+        stream.write(f"[{node1.address}]:2222 {node1.key.export_public_key().decode()}")
+    assert bed.laptop.as_user("ssh-keygen", "-H").returncode == 0
+    assert check(bed, hosts=["node0", "gpu"])["problems"] == []
+
+
+@pytest.mark.parametrize("line", ["ProxyJump node0", "ProxyCommand ssh -W %h:%p node0"])
+def test_a_host_behind_a_jump_host(bed, line):
+    bed.hosts[1].firewall("ip saddr 10.77.0.1 tcp dport 22 reject with tcp reset")
+    assert check(bed)["problems"] == [("ssh-unreachable", ["node1"])]
+    config = bed.laptop.home / ".ssh/config"
+    config.write_text(f"Host node1\n  {line}\n" + config.read_text())
+    assert check(bed)["problems"] == []
+
+
+def test_a_key_that_only_the_agent_has(bed):
+    (bed.laptop.home / ".ssh/id_ed25519").rename(bed.laptop.home / "elsewhere")
+    script = f"ssh-add -q elsewhere && exec {HOME}/venv/bin/rankwizard check --quick {bed.write_job()}"
+    done = bed.laptop.as_user("ssh-agent", "sh", "-c", script)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Ready to launch.")
+
+
+@pytest.mark.parametrize(
+    "start_up",
+    [
+        pytest.param("printf 'Welcome \\377\\376 @@rankwizard@@ no line break'; echo oops >&2", id="chatty"),
+        pytest.param("case $- in *i*) exec dash -i;; esac", id="replaces-the-shell"),
+        pytest.param("(sleep 600 &)", id="starts-a-daemon"),
+    ],
+)
+def test_odd_start_up_files(bed, start_up):
+    bed.everywhere(".bashrc", start_up + "\n")
+    assert check(bed)["problems"] == []
+
+
+def test_a_login_shell_that_is_not_bash(bed):
+    passwd = bed.hosts[1].folder / "passwd"
+    passwd.write_text(passwd.read_text().replace("/bin/bash", "/bin/dash"))
+    bed.hosts[1].write(".profile", 'PATH="$HOME/venv/bin:$PATH"\n')
+    report = check(bed, python=None, hosts=[{"ssh": "node0", "python": PYTHON}, "node1"])
+    assert report["problems"] == []
+    assert f"{PYTHON} -m torch.distributed.run" in report["hosts"][1]["command"]
+
+
+def test_a_start_up_file_that_exits_is_named_as_the_cause(bed):
+    bed.hosts[1].write(".bashrc", "echo This account is closed; exit\n")
+    finding = only_problem(check(bed))
+    assert (finding["code"], finding["hosts"]) == ("ssh-unreachable", ["node1"])
+    assert "This account is closed" in finding["evidence"]
+
+
+def test_a_broken_job_file_names_its_line(bed):
+    bed.laptop.write("job.yaml", "hosts: [node0, node1]\ncomand: train.py\n")
+    status, answer = json_of(bed, "run", "job.yaml")
+    assert status == 2
+    assert answer["error"] == "job.yaml, line 2: unknown key `comand`. The nearest valid key is `command`."

@@ -1,0 +1,47 @@
+"""The practice cluster, as an ordinary user."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from rankwizard.lab.faults import FAULTS
+from support.commands import Events
+
+RANKWIZARD = Path(sys.prefix) / "bin" / "rankwizard"
+AT_FAULT = {"port-in-use": ["node0"], "duplicate-host": ["node0", "trainer"]}
+
+
+def demo(bed, *flags, **env):
+    done = bed.laptop.as_user(RANKWIZARD, "demo", "--json", *flags, env=env)
+    assert "Traceback" not in done.stderr, done.stderr
+    return Events(done.stdout, done.returncode), done.stderr
+
+
+def ssh_files(machine):
+    return {path: path.read_bytes() for path in (machine.home / ".ssh").iterdir()}
+
+
+def test_by_default_it_trains_past_a_loopback_name_and_leaves_nothing(laptop_alone):
+    before = ssh_files(laptop_alone.laptop)
+    events, _ = demo(laptop_alone)
+    assert (events.status, events.state) == (0, "succeeded")
+    assert [(each["code"], each["hosts"], each["handled"]) for each in events.findings] == [
+        ("hostname-loopback", ["node1"], True)
+    ]
+    assert "all-reduce: rank 3 gave 4, sum 10" in events.lines(3)
+    assert ssh_files(laptop_alone.laptop) == before
+    assert laptop_alone.laptop.processes() == {}
+    assert "rankwizard" not in laptop_alone.laptop.as_root("ls /tmp")
+
+
+def test_without_namespaces_it_trains_on_loopback_and_says_what_is_unavailable(laptop_alone):
+    events, notes = demo(laptop_alone, RANKWIZARD_DEMO_NAMESPACES="0")
+    assert (events.state, events.findings) == ("succeeded", [])
+    assert "These faults are unavailable: hostname-loopback" in notes
+
+
+@pytest.mark.parametrize("code", [code for code in FAULTS if code not in ("none", "hostname-loopback")])
+def test_each_fault_gives_its_own_finding_and_no_other(laptop_alone, code):
+    events, _ = demo(laptop_alone, "--fault", code)
+    assert [(each["code"], each["hosts"]) for each in events.findings] == [(code, AT_FAULT.get(code, ["node1"]))]

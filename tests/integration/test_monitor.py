@@ -1,0 +1,75 @@
+"""The monitor, attached to real runs."""
+
+import contextlib
+
+from rankwizard.runs.store import RunStore
+from support.commands import JOINING_SCRIPT, detach
+from support.driving import drive
+
+CHATTY_SCRIPT = f"""{JOINING_SCRIPT}
+for step in range(200):
+    print(f"step {{step}} of rank {{rank}}")
+print("\\x1b[31mred\\x1b[0m [bold]text[/x] \\x1b]0;title\\x07")
+print("\\r10%", end="")
+wait_for("~/more")
+print("\\r55%", end="")
+wait_for("~/go")
+finish()
+"""
+
+
+@contextlib.asynccontextmanager
+async def monitor(bed, new_workbench, script, size=(80, 24), **job):
+    bed.everywhere("train.py", script)
+    run_id = detach(bed, command="train.py", **job)
+    async with drive(new_workbench(attached=RunStore().find(run_id)), size) as user:
+        yield user
+
+
+async def test_output_is_shown_searched_and_saved_and_quitting_leaves_the_job_running(on_laptop, new_workbench):
+    async with monitor(on_laptop, new_workbench, CHATTY_SCRIPT) as user:
+        await user.sees("All ranks have joined", "red [bold]text[/x]", "10%", "RAM")
+        assert user.pane_text(1) == ""
+        on_laptop.everywhere("more", "")
+        await user.sees("55%")
+        assert "10%" not in user.pane_text(0)
+        view = user.app.wizard.step.panes[0].view
+        (red,) = (part for y in range(view.size.height) for part in view.render_line(y) if part.text == "red")
+        assert red.style.color.number == 1
+        await user.press("slash", *"step 17 of rank 1", "enter")
+        await user.sees("Found in rank 1 on node1", "paused")
+        assert "step 17 of rank 1" in user.pane_text(1)
+        await user.press("f", "s")
+        await user.sees("step 199 of rank 1", "Saved as")
+        (saved,) = on_laptop.laptop.home.glob("*-rank-1.log")
+        assert saved.read_text().count("of rank 1") == 200
+        await user.press("q")
+        await user.sees("The job is still running")
+        await user.press("l")
+    assert all(host.job_processes() for host in on_laptop.hosts)
+
+
+async def test_a_large_terminal_has_a_grid_and_quitting_can_stop_the_job(on_laptop, new_workbench):
+    async with monitor(on_laptop, new_workbench, CHATTY_SCRIPT, size=(160, 48)) as user:
+        await user.sees("step 199 of rank 0", "step 199 of rank 1")
+        await user.press("z")
+        await user.until(lambda: user.pane_text(0) and not user.pane_text(1), "one pane alone")
+        await user.press("q", "s")
+        await user.until(lambda: not user.workbench.watch.live, "the job to stop")
+    assert [host.job_processes() for host in on_laptop.hosts] == [{}, {}]
+
+
+async def test_the_roll_call_names_a_late_rank_and_the_verdict_opens_the_failed_pane(on_laptop, new_workbench):
+    hold_back = """\
+import os, time
+while os.environ["RANK"] == "1" and not os.path.exists("go"):
+    time.sleep(0.05)
+"""
+    script = hold_back + JOINING_SCRIPT + "assert rank == 0, 'bad batch'\nfinish()\n"
+    async with monitor(on_laptop, new_workbench, script) as user:
+        await user.sees("Waiting for rank 1 on node1 to join the group.", "started 2 › joined 0")
+        on_laptop.everywhere("go", "")
+        await user.sees("Rank 1 on node1 raised AssertionError: bad batch")
+        await user.until(lambda: "AssertionError" in user.pane_text(1), "the failed rank's pane")
+        await user.press("e")
+        await user.sees("What happened", "Traceback")

@@ -1,0 +1,71 @@
+"""Takes the manual's pictures from the real wizard, on the practice cluster.
+
+With a folder as its argument, it puts every screen there instead, in a small and a large terminal.
+"""
+
+import asyncio
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(REPOSITORY / "tests"))
+
+from rankwizard.lab.practice import practice_cluster  # noqa: E402
+from rankwizard.workbench import Workbench  # noqa: E402
+from support.driving import drive  # noqa: E402
+
+IN_THE_MANUAL = {(80, 24): ["hosts", "detect", "job", "check"], (120, 32): ["monitor"]}
+
+
+async def tour(size, take):
+    async with practice_cluster(None) as lab:
+        command = ("train.py", "--steps", "100000")
+        job = replace(lab.job, settings=replace(lab.job.settings, command=command))
+        workbench = Workbench(lab.ssh_config, lab.store, Path.cwd(), job=job, practice=lab.notice)
+        async with drive(workbench, size) as user:
+
+            async def picture(name, *awaited):
+                await user.sees(*awaited)
+                await user.pilot.pause(0.3)
+                take(name, user.app.export_screenshot(title="rankwizard"))
+
+            await user.until(lambda: user.words().count("✓ connected") == 2)
+            await picture("hosts")
+            await user.press("f1")
+            await picture("help", "Help: Hosts")
+            await user.press("escape")
+            await user.next_step("Detect")
+            await user.until(lambda: "…" not in user.words())
+            await picture("detect", "others can reach it")
+            await user.press("i")
+            await picture("interface", "Interface of node0")
+            await user.press("escape")
+            await user.next_step("Job")
+            await picture("job")
+            await user.next_step("Check")
+            await picture("check", "Ready to launch")
+            await user.press("c")
+            await picture("commands")
+            await user.next_step("Monitor")
+            await picture("monitor", "step 50 loss", "CPU")
+            await user.press("q")
+            await picture("quit", "The job is still running")
+
+
+async def main():
+    folder = Path(sys.argv[1]) if sys.argv[1:] else REPOSITORY / "docs" / "images"
+    folder.mkdir(parents=True, exist_ok=True)
+    for size in [(80, 24), (160, 48)] if sys.argv[1:] else IN_THE_MANUAL:
+
+        def take(name, picture, size=size):
+            if sys.argv[1:]:
+                (folder / f"{size[0]}x{size[1]}-{name}.svg").write_text(picture)
+            elif name in IN_THE_MANUAL[size]:
+                (folder / f"{name}.svg").write_text(picture)
+
+        await tour(size, take)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
