@@ -20,7 +20,7 @@ IN_THE_MANUAL = {(80, 24): ["hosts", "detect", "job", "check"], (120, 32): ["mon
 
 async def tour(size, take):
     async with practice_cluster(None) as lab:
-        command = ("train.py", "--steps", "100000")
+        command = ("train.py", "--steps", "200")
         job = replace(lab.job, settings=replace(lab.job.settings, command=command))
         workbench = Workbench(lab.ssh_config, lab.store, Path.cwd(), job=job, practice=lab.notice)
         async with drive(workbench, size) as user:

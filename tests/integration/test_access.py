@@ -51,6 +51,17 @@ def test_a_changed_key_is_refused(bed, algorithm):
     assert not (bed.hosts[1].home / ".rankwizard").exists()
 
 
+@pytest.mark.parametrize("algorithm", ["ssh-rsa", "ecdsa-sha2-nistp384"])
+def test_of_a_hosts_several_keys_the_recorded_one_is_asked_for(bed, algorithm):
+    node1 = bed.hosts[1]
+    (node1.folder / "unrecorded").touch(mode=0o600)
+    node1.key.write_private_key(node1.folder / "unrecorded")
+    node1.key = asyncssh.generate_private_key(algorithm)
+    node1.start_sshd("HostKey /run/machine/unrecorded")
+    bed.write_ssh_files()
+    assert check(bed)["problems"] == []
+
+
 def test_one_machine_under_two_names(bed):
     second_name = f"{USER}@{bed.hosts[0].address}:22"
     assert check(bed, hosts=["node0", "node1", second_name])["problems"] == [("duplicate-host", ["node0", second_name])]

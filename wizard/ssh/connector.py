@@ -62,8 +62,6 @@ class Connector:
             except (OSError, ValueError, asyncssh.Error, asyncio.TimeoutError) as error:
                 if login.host_verified.is_set():
                     raise _ended_during_login(error) from None
-                if isinstance(error, asyncssh.KeyExchangeFailed) and known.own and "host key" in error.reason:
-                    raise self._changed_key(target, "It has no key of the type that was recorded.") from None
                 drops += 1
                 if drops > 2 or not isinstance(error, asyncssh.ConnectionLost | ConnectionResetError):
                     raise _unreachable(target, error) from None
@@ -90,18 +88,19 @@ class Connector:
 
     async def _attempt(self, target: Target, known: KnownKeys, login: Login, tunnel: Connection | None) -> Connection:
         async def open_connection() -> Connection:
-            proxy = target.proxy_command and not tunnel
+            # asyncssh takes a closed stderr for the end, so the shell stays to hold it open.
+            proxy = target.proxy_command and not tunnel and f"({target.proxy_command}) 2>/dev/null; exit"
             return await asyncssh.connect(
                 target.hostname,
                 target.port,
                 config=None,
                 username=target.user,
                 tunnel=tunnel,
-                proxy_command=["/bin/sh", "-c", f"exec {target.proxy_command} 2>/dev/null"] if proxy else None,
+                proxy_command=["/bin/sh", "-c", proxy] if proxy else None,
                 client_factory=lambda: login,
                 # A function, because asyncssh takes an empty list to mean "the default file".
                 known_hosts=lambda *_: (known.own or known.without_port, known.authorities, known.revoked),
-                server_host_key_algs=() if known.own or not known.without_port else "default",
+                server_host_key_algs=known.algorithms(),
                 x509_trusted_certs=None,
                 client_keys=None,
                 gss_host=None,

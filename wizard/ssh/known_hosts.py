@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import asyncssh
+from asyncssh.public_key import get_default_certificate_algs, get_default_public_key_algs
 
 from rankwizard.ssh.config import Target
 
@@ -20,6 +21,13 @@ class KnownKeys:
     """As with OpenSSH these are accepted on any port, but another port may well be another server."""
     authorities: list[asyncssh.SSHKey]
     revoked: list[asyncssh.SSHKey]
+
+    def algorithms(self) -> list[str]:
+        """Those that we can verify come first. With the rest, a host whose key has changed can still show it."""
+        recorded = [name for key in self.own or self.without_port for name in key.sig_algorithms]
+        usual = get_default_public_key_algs()
+        names = [*(get_default_certificate_algs() if self.authorities else ()), *recorded, *usual]
+        return [name.decode() for name in names]
 
 
 def entry_name(target: Target) -> str:
