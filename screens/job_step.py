@@ -90,6 +90,8 @@ class JobStep(Step):
         self._widget("command").focus()
 
     def may_go_on(self) -> bool:
+        for field in self._fields.values():  # the message about the last key may still be on its way
+            self._take(field, self._widget(field.setting).value)
         job = self.workbench.job
         for scope in (None, *range(len(job.hosts))):
             for field in self._fields.values():

@@ -26,8 +26,9 @@ _REDRAW_SECONDS = 0.05
 class WizardScreen(Screen[None]):
     AUTO_FOCUS = ""
     BINDINGS = [
-        Binding("ctrl+n", "next", "Next", priority=True, tooltip="Next step. On Check, launch the job."),
-        Binding("ctrl+n", "launch", "Launch", priority=True),
+        # Without priority, so that on a slow link it cannot overtake the keys that were typed before it.
+        Binding("ctrl+n", "next", "Next", tooltip="Next step. On Check, launch the job."),
+        Binding("ctrl+n", "launch", "Launch"),
         Binding("escape", "back", "Back", tooltip="Previous step. Nothing is lost."),
         Binding("f1,question_mark", "help", "Help", key_display="F1", tooltip="This help."),
     ]

@@ -124,6 +124,15 @@ async def test_a_missing_script_blocks_the_launch_and_one_key_mends_the_folder(o
         await user.sees("train.py --tag 'a'")
 
 
+async def test_next_does_not_overtake_what_was_typed_before_it(on_laptop, new_workbench):
+    async with drive(new_workbench()) as user:
+        user.type_ahead(*"node0", "ctrl+n")
+        await user.sees("node0 (master)")
+        await user.next_step("Job")
+        user.type_ahead(*"absent", "ctrl+n")
+        await user.sees("The script absent does not exist on node0")
+
+
 async def test_choosing_gpus_changes_the_rank_map(on_laptop, new_workbench):
     gpus = [("NVIDIA A100", 40960, 30000), ("NVIDIA A100", 40960, 0), ("NVIDIA A100", 40960, 0)]
     on_laptop.everywhere("bin/nvidia-smi", standins.nvidia_smi(gpus, [(0, 99999, "/opt/serve")]), 0o755)

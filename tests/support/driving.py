@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import time
 
+from textual import events
+
 from rankwizard.screens.app import WizardApp
 
 PATIENCE = 120
@@ -27,6 +29,11 @@ class Driver:
 
     async def type(self, text):
         await self.pilot.press(*text)
+
+    def type_ahead(self, *keys):
+        """All at once, as keys arrive after a stall on a slow link."""
+        for key in keys:
+            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
 
     async def until(self, condition, what="the condition"):
         deadline = time.monotonic() + PATIENCE
