@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test quick lint types format docs screenshots system-packages
+.PHONY: demo test quick lint types format docs screenshots bench system-packages
 
 demo: $(READY)
 	$(BIN)/rankwizard demo $(ARGS)
@@ -32,8 +32,12 @@ docs: $(READY)
 screenshots: $(READY)
 	$(BIN)/python tools/screenshots.py $(ARGS)
 
+bench: $(READY) system-packages
+	$(BIN)/python tools/bench_check.py
+
 system-packages:
 	sh tools/system-packages.sh
+	sh tools/python38.sh
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

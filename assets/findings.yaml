@@ -93,6 +93,48 @@ port-in-use:
   what: The port on which the ranks meet is taken on the master, the first host.
   impact: The master's launcher fails, and the other hosts wait, or talk to the wrong program.
   fix: "Set `port: auto`, or end the program that holds the port. It is often an earlier job."
+mtu-mismatch:
+  topic: Network
+  severity: error
+  what: >-
+    Small packets get through between the hosts, and large ones vanish. The hosts send larger packets
+    (their MTU) than a switch, a tunnel or a VPN on the way can carry.
+  impact: Ping and SSH work and the ranks connect. The job then hangs in silence at its first real transfer.
+  fix: Ask an administrator to give the hosts and the switches the same MTU. 1500 is the usual one.
+slow-link:
+  topic: Network
+  severity: warning
+  what: The link between two hosts carries less than 250 Mbit/s.
+  impact: The ranks exchange all gradients at every step, so several hosts may train more slowly than one.
+  fix: Use a cable and not Wi-Fi or a VPN, check the cable and the switch, or choose a faster interface.
+proxy-set:
+  topic: Network
+  severity: warning
+  what: A web proxy is set, and the job's hosts are not excepted from it. It is a note where the launcher uses none.
+  impact: A program that talks HTTP to another host of the job is sent to the proxy, and never arrives.
+  fix: Add the hosts' addresses to `no_proxy`, in the job's `env`.
+rdma-error:
+  topic: Network
+  severity: error
+  what: InfiniBand or RoCE does not work on some hosts. It is a note where the job will use TCP anyway.
+  impact: NCCL picks the fast network on some hosts and TCP on others, and the job fails or hangs at the start.
+  fix: >-
+    Ask an administrator to look at the port (`ibstat`). A container needs `--device /dev/infiniband`.
+    To use TCP everywhere, set NCCL_IB_DISABLE=1 in the job's `env`.
+memlock-low:
+  topic: Network
+  severity: warning
+  what: The host has InfiniBand or RoCE, and lets a program lock less than 1 GB of memory.
+  impact: NCCL may fail with "ibv_reg_mr failed" or "Cannot allocate memory".
+  fix: >-
+    Ask an administrator for `memlock unlimited` in /etc/security/limits.conf. A container needs
+    `--ulimit memlock=-1`.
+all-reduce-failed:
+  topic: Network
+  severity: error
+  what: The trial all-reduce, the last check, failed or gave a wrong sum, for a cause that has no code of its own.
+  impact: Your job does the same at its first step, and would fail in the same way.
+  fix: Read the evidence, and search for its message. Remove any NCCL_ or GLOO_ variables of your own.
 
 peer-not-launched:
   topic: Layout
@@ -100,6 +142,64 @@ peer-not-launched:
   what: The launcher did not start its ranks on one host, while the other hosts wait for them.
   impact: Training starts only when every rank has joined. The others would wait for 15 minutes or more.
   fix: Read the launcher's output for that host, mend what it names, and start the job again.
+world-size-mismatch:
+  topic: Layout
+  severity: error
+  what: The world size is not the number of ranks that were started. Often GPU numbers were given as ranks.
+  impact: The ranks wait for others that do not exist, and time out after many minutes.
+  fix: >-
+    Count the processes on all hosts: that is the world size, and the ranks go from 0 to one less. Choose
+    GPUs with CUDA_VISIBLE_DEVICES.
+duplicate-rank:
+  topic: Layout
+  severity: error
+  what: Two hosts take the same rank, so another rank is missing.
+  impact: Both wait for the missing rank, in silence.
+  fix: Give each host its own node rank. With Paddle, give each its own address with `--host`.
+host-list-mismatch:
+  topic: Layout
+  severity: error
+  what: The hosts were given different lists of hosts, or different masters.
+  impact: They wait in different places, and never meet.
+  fix: Use the same list, in the same order, on every host.
+launch-mode-mismatch:
+  topic: Layout
+  severity: error
+  what: The script is written for parameter servers and was launched for collective training, or the reverse.
+  impact: Each process trains alone, or fails with an error that points elsewhere.
+  fix: Launch it in the mode that it was written for.
+launcher-missing:
+  topic: Layout
+  severity: error
+  what: A distributed script was started with plain `python`.
+  impact: It fails, saying that RANK or MASTER_ADDR is not set.
+  fix: Start it with a launcher such as torchrun, or with rankwizard.
+local-rank-argument:
+  topic: Layout
+  severity: error
+  what: The script and its launcher disagree about the `--local_rank` argument. torchrun passes none.
+  impact: The script refuses to start, or every rank takes GPU 0.
+  fix: Read the local rank from the variable LOCAL_RANK.
+not-distributed:
+  topic: Layout
+  severity: warning
+  what: The ranks never join a group.
+  impact: Each trains a model of its own. The job looks healthy, and is no faster than one host.
+  fix: Call `init_process_group` in the script, and wrap the model in DistributedDataParallel.
+stale-environment:
+  topic: Layout
+  severity: warning
+  what: >-
+    A launcher's variable, such as RANK, MASTER_ADDR, PET_* or PADDLE_*, is set before the launch. It is
+    handled if it comes from the login shell.
+  impact: The launcher or the script may take the old value, and wait for the wrong hosts.
+  fix: Take these variables out of your shell's start-up files and out of the job.
+leftover-processes:
+  topic: Layout
+  severity: warning
+  what: A launcher or ranks of another job of yours are still running, and no live rankwizard run owns them.
+  impact: They may hold GPU memory or a port, or join the new job in place of its own ranks.
+  fix: If that job is over, end them with the `kill` command in the evidence.
 
 python-missing:
   topic: Software
@@ -116,11 +216,53 @@ module-missing:
 path-missing:
   topic: Software
   severity: error
-  what: The job's folder, its script or a file under `needs` is not on the host.
+  what: >-
+    The job's folder, its script or a file under `needs` is not on the host. For a file that is only named
+    in the script's arguments, it is a warning or a note.
   impact: The job would fail at once on this host, and the other hosts would wait for it in silence.
   fix: >-
     Check the spelling and the job's folder. Every host needs its own copy of your files: copy them
     with `scp -r` or `rsync`.
+version-mismatch:
+  topic: Software
+  severity: error
+  what: >-
+    The hosts have different versions of PyTorch or NCCL. It is a warning if only Python, CUDA or the last
+    part of PyTorch's version differs.
+  impact: Ranks of different versions may refuse each other, hang, or compute different things.
+  fix: Install the same version on every host, or choose the environment that has it.
+framework-too-old:
+  topic: Software
+  severity: warning
+  what: The framework is older than any that rankwizard has been tried with.
+  impact: Its launcher may be missing, or may not understand the options that we give it.
+  fix: Install a newer version.
+code-mismatch:
+  topic: Software
+  severity: warning
+  what: The script, a file that it imports, or a settings file in its arguments differs between hosts.
+  impact: Ranks that run different code often hang, or train different models with no error at all.
+  fix: Copy the newest version to every host.
+data-mismatch:
+  topic: Software
+  severity: warning
+  what: A file or folder under `needs`, or a file in the script's arguments, differs between hosts.
+  impact: With different amounts of data, one rank ends its epoch early and the others wait for it.
+  fix: Copy it again, with `rsync -a`; the last copy may have been cut short. If it is meant to differ, go on.
+backend-missing:
+  topic: Software
+  severity: error
+  what: >-
+    This build of the framework lacks what the job needs, such as NCCL in a build for the CPU. It is a
+    warning or a note if the script does not insist.
+  impact: The job fails at the start, or trains on the CPU while the GPUs stand idle.
+  fix: Install a build for CUDA (pytorch.org has the command), or use the gloo backend on the CPU.
+driver-too-old:
+  topic: Software
+  severity: error
+  what: The NVIDIA driver is older than the framework's CUDA build needs.
+  impact: The framework finds no GPU. The job fails, or falls back to the CPU.
+  fix: Install a build for an older CUDA, which needs no root, or ask an administrator for a newer driver.
 setup-failed:
   topic: Software
   severity: warning
@@ -131,7 +273,7 @@ setup-failed:
 gpu-missing:
   topic: GPUs
   severity: error
-  what: A chosen GPU does not exist. It is a warning if a host merely has more ranks than GPUs.
+  what: A chosen GPU does not exist. It is a warning if the script asks for NCCL and we see no GPU at all.
   impact: A rank that asks for a GPU that is not there fails with "invalid device ordinal".
   fix: Choose GPUs by the numbers that nvidia-smi shows on that host. Each host counts from 0.
 gpu-busy:
@@ -140,11 +282,83 @@ gpu-busy:
   what: Another program is using a chosen GPU.
   impact: Your job or the other program may run out of GPU memory, and both will be slower.
   fix: Choose other GPUs, or wait for the other program to end.
+gpu-mismatch:
+  topic: GPUs
+  severity: info
+  what: >-
+    The job's GPUs are not all of one model and size. It is a warning if one is split by MIG, or if a host
+    has none. It never blocks.
+  impact: Every step waits for the slowest GPU, and a batch must fit the smallest.
+  fix: Choose the batch size for the smallest GPU, or use only GPUs that are alike.
+gpu-duplicate:
+  topic: GPUs
+  severity: error
+  what: A GPU is named twice, or a host has more ranks than GPUs. Without NCCL the latter is a warning or a note.
+  impact: NCCL stops with "Duplicate GPU detected", or a rank fails with "invalid device ordinal".
+  fix: "Start one rank for each GPU. If your script trains on the CPU, choose no GPU (`gpus: []`)."
+gpu-fault:
+  topic: GPUs
+  severity: error
+  what: A GPU is lost or has memory errors, or the driver does not work. It is handled if other GPUs can serve.
+  impact: The ranks on this host would fail or hang, often with an error that blames NCCL.
+  fix: Choose other GPUs, and tell the administrator. The host usually needs a restart.
+gpu-out-of-memory:
+  topic: GPUs
+  severity: error
+  what: A rank could not get the GPU memory that it asked for.
+  impact: That rank fails, and the others then lose their connection to it.
+  fix: See with nvidia-smi who else uses the GPU, and choose a free one. If it is all yours, use a smaller batch.
+gpu-p2p-hang:
+  topic: GPUs
+  severity: error
+  what: NCCL hangs when two GPUs of one host copy to each other directly, and works when they do not.
+  impact: The job would hang at its first step, with the GPUs at 100%.
+  fix: Set NCCL_P2P_DISABLE=1 in the job's `env`. For full speed, ask an administrator to turn off ACS or the IOMMU.
+
+shm-small:
+  topic: Host
+  severity: warning
+  what: Less than 512 MB of shared memory (/dev/shm) is free. It is a note if nothing in the job seems to need it.
+  impact: NCCL fails, or DataLoader workers die with "Bus error".
+  fix: Start the container with `--shm-size=8g` or `--ipc=host`. Outside one, remove your old files from /dev/shm.
+disk-full:
+  topic: Host
+  severity: error
+  what: Under 16 MB is free in the job's folder, the home folder or /tmp. Under 256 MB it is a warning.
+  impact: Logs and checkpoints cannot be written, and the job fails when it tries.
+  fix: Make room. `du -sh ~/.cache ~/.rankwizard` shows two usual places.
+open-files-low:
+  topic: Host
+  severity: warning
+  what: A program may open fewer files and connections than the job is likely to need.
+  impact: A rank fails with "Too many open files", often only after some time.
+  fix: Put `ulimit -n 65536` in the job's `setup`. If that is not allowed, ask an administrator.
+clock-skew:
+  topic: Host
+  severity: info
+  what: The hosts' clocks differ by more than 5 s.
+  impact: Times in the hosts' logs cannot be compared. rankwizard itself allows for the difference.
+  fix: Ask an administrator to turn on time synchronisation (`timedatectl set-ntp true`).
+logout-kills-job:
+  topic: Host
+  severity: warning
+  what: The host is set to end all of a login's programs when that login ends.
+  impact: The job dies if you quit rankwizard or lose your connection.
+  fix: >-
+    Stay connected: run rankwizard inside tmux, on a machine that stays on. Or ask an administrator to add
+    you to KillExcludeUsers in /etc/systemd/logind.conf. `loginctl enable-linger` alone does not save a
+    program that was started from the login.
+host-out-of-memory:
+  topic: Host
+  severity: error
+  what: The host, or its container, has too little free memory for its ranks.
+  impact: The system kills a rank with SIGKILL, and it leaves no message.
+  fix: End other programs, or use fewer ranks or DataLoader workers on this host.
 
 rank-exception:
   topic: Running
   severity: error
-  what: The script raised an exception, or exited with an error status, in one rank.
+  what: The script raised an exception, or exited with an error status, in one rank. Or it has a syntax error.
   impact: A job cannot go on without one of its ranks. The others then fail with errors that only mislead.
   fix: Mend this error first. The other ranks' errors follow from it.
 rank-killed:
@@ -153,6 +367,30 @@ rank-killed:
   what: A rank was ended by a signal that did not come from rankwizard or the launcher.
   impact: A job cannot go on without one of its ranks. The others then fail with errors that only mislead.
   fix: Read the rank's last lines. A crash in compiled code often comes from packages that do not fit together.
+rank-behind:
+  topic: Running
+  severity: error
+  what: One rank works alone, for example evaluating or saving, while the others wait for it.
+  impact: If it takes longer than the collective's timeout, the others fail, and their errors blame the wrong rank.
+  fix: Share that work among all ranks, or do it after training. In PyTorch, `init_process_group` takes a `timeout`.
+collective-mismatch:
+  topic: Running
+  severity: error
+  what: The ranks call different collectives, such as a barrier in one and an all-reduce in another.
+  impact: Each waits for a call that the others never make.
+  fix: Every rank must make the same calls in the same order. Look for one under `if rank == 0`.
+uneven-batches:
+  topic: Running
+  severity: error
+  what: One rank has run out of batches while the others have more.
+  impact: The others wait for its gradients until they time out.
+  fix: Give every rank the same number of batches, with DistributedSampler, or use DDP's `join`.
+unused-parameters:
+  topic: Running
+  severity: error
+  what: Some of the model's parameters got no gradient in a step.
+  impact: DistributedDataParallel waits for them, and fails at the next step.
+  fix: Remove or freeze those parameters, or pass `find_unused_parameters=True`.
 collective-timeout:
   topic: Running
   severity: error
@@ -190,3 +428,15 @@ not-checked:
   what: A check could not be made. It is an error if no launch is possible without it.
   impact: This is not a pass. A problem here would show only after the launch.
   fix: Check again. If it stays, the evidence says what was in the way.
+harmless-warning:
+  topic: Other
+  severity: info
+  what: A message that looks alarming, and that healthy jobs print too.
+  impact: None. It is not why a job fails.
+  fix: Look elsewhere for the cause.
+short-timeout:
+  topic: Other
+  severity: info
+  what: PaddlePaddle on gloo waits only 30 s for another rank, and has no setting for it.
+  impact: If one rank works alone for longer, the others fail.
+  fix: Share long work among all ranks, or do it after training.

@@ -1,18 +1,20 @@
 """Step 4: the findings, worst first, and the exact commands."""
 
 from rich.text import Text
-from textual import on
+from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Horizontal, Vertical, VerticalScroll
 from textual.message import Message
 from textual.widgets import OptionList
 
-from rankwizard.findings import Finding
+from rankwizard.errors import RankwizardError
+from rankwizard.findings import COPY_PROJECT, Finding
 from rankwizard.preflight import Report
 from rankwizard.runs.watch import Watch
+from rankwizard.screens import copy_dialogs
+from rankwizard.screens.check_pages import Page, commands_page, pages_of
 from rankwizard.screens.step import Step
-from rankwizard.screens.style import lines
 from rankwizard.screens.widgets import Label, MouseButton
 from rankwizard.text import count
 
@@ -22,7 +24,9 @@ class CheckStep(Step):
     BINDINGS = [
         Binding("f", "fix", "Fix", tooltip="Apply the fix of the selected finding, where it is ours to apply."),
         Binding("r", "recheck", "Recheck", tooltip="Check again."),
-        Binding("c", "commands", "Commands", tooltip="Show each host's exact command."),
+        Binding("n", "show_page(0)", "Network", tooltip="Show the network test, and why each interface was chosen."),
+        Binding("c", "show_page(2)", "Commands", show=False, tooltip="Show each host's exact command."),
+        Binding("p", "copy", "Copy", tooltip="Copy your project to the hosts. Shows the changes, and asks."),
         Binding("pagedown", "page(1)", show=False, priority=True, tooltip="Scroll the details down."),
         Binding("pageup", "page(-1)", show=False, priority=True, tooltip="Scroll the details up."),
     ]
@@ -33,6 +37,9 @@ class CheckStep(Step):
     _shown: Report | None = None
     _earlier_watch: Watch | None = None
     _launching = False
+    _copying: str | None = None
+    """What the copy is doing, while one is under way."""
+    _pages: list[Page] = []
 
     def compose(self) -> ComposeResult:
         yield Label(classes="question", id="check-headline")
@@ -56,7 +63,7 @@ class CheckStep(Step):
 
     def may_go_on(self) -> bool:
         report = self.workbench.report
-        if self.workbench.progress or report is None:
+        if self.workbench.progress or self._copying or report is None:
             self.say("Still busy. Launch when the result is shown.", "muted")
         elif report.blocker:
             self.say("Fix the errors first. Esc goes back, r checks again.")
@@ -66,9 +73,10 @@ class CheckStep(Step):
         return False
 
     def may_go_back(self) -> bool:
-        if not self._launching:
-            self.workbench.cancel_check()
-        return not self._launching
+        if self._launching or self._copying:
+            return False
+        self.workbench.cancel_check()
+        return True
 
     def redraw(self) -> None:
         workbench, ink = self.workbench, self.ink
@@ -90,29 +98,69 @@ class CheckStep(Step):
             self._list_findings(report)
 
     def on_resize(self) -> None:
+        self._make_pages()
         self._show_details()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if self._launching or self._copying:
+            return False
         if action == "fix":
             finding = self._selected()
-            return bool(finding and finding.remedy) and not self._launching
-        return not self._launching
+            return bool(finding and finding.remedy)
+        return self._shown is not None or action == "recheck"
 
     @on(MouseButton.Pressed)
     def action_fix(self) -> None:
         finding = self._selected()
-        if finding and finding.remedy and not self._launching:
+        if not (finding and finding.remedy and self.check_action("fix", ())):
+            return
+        if finding.remedy is COPY_PROJECT:
+            self.action_copy()
+        else:
             self.say(f"Done: {finding.remedy.label}." if finding.remedy.job else "", "success")
             self.workbench.apply(finding.remedy)
+
+    @work(group="copy")
+    async def action_copy(self) -> None:
+        if self._copying or self.workbench.report is None:
+            return
+        try:
+            await self._copy()
+        except RankwizardError as error:
+            self.say(str(error))
+        finally:
+            self._set_copying(None)
+
+    async def _copy(self) -> None:
+        workbench = self.workbench
+        sources = workbench.copy_sources()
+        if not sources:
+            raise RankwizardError("We found your script nowhere. Start rankwizard in your project's folder.")
+        self._set_copying("Comparing the project's files")
+        if source := await copy_dialogs.choose_source(self.app, sources):
+            plan = await workbench.plan_copy(source)
+            if not (plan.changes_anything or plan.left_out or any(each.in_the_way for each in plan.destinations)):
+                self.say("There is nothing to copy: every host has the same files, less those in .gitignore.", "muted")
+            elif await copy_dialogs.confirm(self.app, plan):
+                self._set_copying("Copying the project")
+                await workbench.copy(plan)
+                self.say("The project is copied.", "success")
+                workbench.check()
+
+    def _set_copying(self, doing: str | None) -> None:
+        self._copying = doing
+        if self.is_attached and self.app.is_running:
+            self.redraw()
+            self.refresh_bindings()
 
     def action_recheck(self) -> None:
         self.say("")
         self.workbench.check()
 
-    def action_commands(self) -> None:
+    def action_show_page(self, page: int) -> None:
         options = self.query_one(OptionList)
-        last = options.option_count - 1
-        options.highlighted = 0 if options.highlighted == last else last
+        wanted = options.option_count - len(self._pages) + page
+        options.highlighted = 0 if options.highlighted == wanted else wanted
 
     def action_page(self, direction: int) -> None:
         details = self.query_one("#details")
@@ -120,8 +168,8 @@ class CheckStep(Step):
 
     def _headline(self, report: Report | None) -> Text:
         ink = self.ink
-        if self.workbench.progress or report is None:
-            return ink(f"… {self.workbench.progress or 'Checking'}", "warning")
+        if self.workbench.progress or self._copying or report is None:
+            return ink(f"… {self._copying or self.workbench.progress or 'Checking'}", "warning")
         if errors := sum(finding.blocks for finding in report.findings):
             return ink(f"✗ Not ready: {count(errors, 'error')} to fix first.", "error")
         assert report.plan
@@ -135,11 +183,15 @@ class CheckStep(Step):
             label = ink.label(finding)
             label.pad_right(11 - len(label))
             options.add_option(label + ink(finding.title))
-        if report:
-            options.add_option(ink("$ commands ", "muted", bold=True) + ink("Exactly what will run on each host"))
-            options.highlighted = 0
-        self.query_one("#commands > Label", Label).show(self._commands(report))
+        self._make_pages()
+        for page in self._pages:
+            options.add_option(ink(f"{page.sign} {page.name:<9}", page.tone, bold=True) + ink(page.summary))
+        options.highlighted = 0 if report else None
+        self.query_one("#commands > Label", Label).show(commands_page(ink, report).text)
         self._show_details()
+
+    def _make_pages(self) -> None:
+        self._pages = pages_of(self.ink, self._shown, self.size.width - 6) if self._shown else []
 
     def _selected(self) -> Finding | None:
         findings, at = self._shown.findings if self._shown else [], self.query_one(OptionList).highlighted
@@ -149,14 +201,16 @@ class CheckStep(Step):
     def _show_details(self) -> None:
         finding, details = self._selected(), self.query_one("#details")
         if finding:
-            text = self.ink.finding(finding)
+            title, text = "Finding", self.ink.finding(finding)
         elif self._shown:
-            text = self._commands(self._shown)
+            page = self._pages[(self.query_one(OptionList).highlighted or 0) - len(self._shown.findings)]
+            title, text = page.title, page.text
         else:
+            title = ""
             text = self.ink("We look at each host as the job will see it, and test the network between them.", "muted")
         details.query_one(Label).show(text)
         details.scroll_home(animate=False)
-        details.border_title = "Finding" if finding else "Exactly what will run" if self._shown else ""
+        details.border_title = title
         self.set_class(finding is not None, "-on-finding")
         remedy = finding and finding.remedy
         self.query_one("#remedy").display = bool(remedy)
@@ -167,14 +221,3 @@ class CheckStep(Step):
     def _point_out_more(self) -> None:
         details = self.query_one("#details")
         details.border_subtitle = "PgDn: more" if details.max_scroll_y else ""
-
-    def _commands(self, report: Report | None) -> Text:
-        ink = self.ink
-        if report is None or report.plan is None:
-            return ink("The commands are known once every host is reachable.", "muted")
-        parts = [
-            lines(ink(f"# on {host.name}", "primary", bold=True), ink(part.text))
-            for host, part in zip(report.job.hosts, report.plan.hosts, strict=True)
-        ]
-        note = ink("The last line starts the launcher: the program that starts that host's ranks.", "muted")
-        return Text("\n\n").join([*parts, note])

@@ -1,18 +1,17 @@
 """The Detect table's content: for each row, what it means and each host's cell."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from rich.text import Text
 
-from rankwizard.checks.gpus import describe_use
+from rankwizard.checks.gpus import describe_use, gpu_title
+from rankwizard.checks.grouping import odd_ones
 from rankwizard.checks.names import is_loopback
-from rankwizard.facts import Gpu, Python
+from rankwizard.facts import Python
 from rankwizard.launchers.addresses import AddressBook
 from rankwizard.launchers.placement import place_ranks
 from rankwizard.screens.style import Ink, lines
-from rankwizard.text import size
 from rankwizard.workbench import Workbench
 
 _MOST_INTERFACES = 4
@@ -33,15 +32,7 @@ class Row:
     cells: list[Cell]
 
     def odd_ones(self) -> list[int]:
-        """The hosts that differ from the most common value; with no majority, from the first host's."""
-        values = Counter(cell.compared for cell in self.cells if cell.compared is not None)
-        usual = values.most_common(1)[0][0] if values else None
-        return [at for at, cell in enumerate(self.cells) if cell.compared not in (None, usual)]
-
-
-def gpu_title(gpu: Gpu) -> str:
-    memory = "" if gpu.memory_total is None else f" {size(gpu.memory_total * 2**20)}"
-    return f"{gpu.name.removeprefix('NVIDIA ').removeprefix('GeForce ')}{memory}"
+        return odd_ones({at: cell.compared for at, cell in enumerate(self.cells) if cell.compared is not None})
 
 
 class DetectCells:
@@ -155,7 +146,7 @@ class DetectCells:
     def _gpus(self, index: int) -> Cell:
         ink, gpus = self._ink, self._survey.hosts[index].gpus
         assert gpus
-        if gpus.problem:
+        if gpus.problem and not gpus.devices:
             return Cell(ink(f"nvidia-smi failed:\n{gpus.problem.splitlines()[0]}", "warning"))
         if not gpus.devices:
             return Cell(ink("none; will use the CPU"), ())
@@ -163,7 +154,7 @@ class DetectCells:
         for gpu in gpus.devices:
             chosen = gpu.index in self._placements[index].gpus
             shown.append(ink(f"{'●' if chosen else '○'} {gpu.index} {gpu_title(gpu)}", None if chosen else "muted"))
-            if gpu.busy:
+            if gpu.busy or gpu.fault or gpu.mig:
                 shown.append(ink(f"  {describe_use(gpu)}", "warning"))
         return Cell(lines(*shown), tuple(map(gpu_title, gpus.devices)))
 

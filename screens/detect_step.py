@@ -6,10 +6,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import DataTable
 
-from rankwizard.checks.gpus import describe_use
+from rankwizard.checks.gpus import describe_use, gpu_title
 from rankwizard.launchers.addresses import AddressBook
 from rankwizard.launchers.placement import place_ranks
-from rankwizard.screens.detect_cells import DetectCells, Row, gpu_title
+from rankwizard.network_map import NetworkMap
+from rankwizard.screens.detect_cells import DetectCells, Row
 from rankwizard.screens.dialogs import PickManyDialog, PickOneDialog, PythonDialog
 from rankwizard.screens.prompter import DialogPrompter
 from rankwizard.screens.step import Step
@@ -145,7 +146,11 @@ class DetectStep(Step):
         if table.cursor_column == 0:
             table.move_cursor(column=1)
         problem = self.workbench.facts(self.workbench.job.hosts[self._host_index]).problem
-        text = self._rows[table.cursor_row].explanation
+        row = self._rows[table.cursor_row]
+        text = row.explanation
+        if row.key == "interface" and self.workbench.dials is not None:
+            reason = NetworkMap(self.workbench.job, self.workbench.survey()).reason(self._host_index)
+            text = f"● marks the interface, or network connection, for training. {reason}" if reason else text
         self.query_one("#detect-hint", Label).show(
             f"Not connected: {problem.cause}. Esc goes back to Hosts." if problem else text
         )

@@ -69,6 +69,29 @@ class ButtonDialog(Dialog[str]):
         self.action_answer(event.button.name)
 
 
+class ReviewDialog(ButtonDialog):
+    """Buttons under a list that may be long."""
+
+    KEYS = "↑↓: scroll · Esc: cancel"
+    BINDINGS = [
+        Binding("up", "scroll_list(-1)", show=False),
+        Binding("down", "scroll_list(1)", show=False),
+        Binding("pageup", "scroll_list(-10)", show=False),
+        Binding("pagedown", "scroll_list(10)", show=False),
+    ]
+
+    def __init__(self, title: str, text: Text, details: Text, choices: Sequence[tuple[str, str]]) -> None:
+        super().__init__(title, text, choices)
+        self._details = details
+
+    def body(self) -> ComposeResult:
+        yield VerticalScroll(Label(self._details), can_focus=False)
+        yield from super().body()
+
+    def action_scroll_list(self, rows: int) -> None:
+        self.query_one(VerticalScroll).scroll_relative(y=rows, animate=False)
+
+
 class SecretDialog(Dialog[str]):
     KEYS = "Enter: log in · Esc: skip"
 

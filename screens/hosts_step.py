@@ -3,18 +3,18 @@
 import contextlib
 
 from rich.text import Text
-from textual import events, on
+from textual import events, on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import DataTable, Input
 
-from rankwizard.errors import InputError
+from rankwizard.errors import InputError, RankwizardError
 from rankwizard.facts import Survey
 from rankwizard.findings import code_texts
 from rankwizard.job.hostlist import parse_host_list
 from rankwizard.job.model import Host
-from rankwizard.screens.dialogs import PickManyDialog
+from rankwizard.screens.dialogs import ButtonDialog, PickManyDialog
 from rankwizard.screens.step import Step
 from rankwizard.screens.style import lines
 from rankwizard.screens.widgets import Label, MouseButton, Table, fitted
@@ -49,6 +49,9 @@ class HostsStep(Step):
         Binding("r", "retry", "Retry", tooltip="In the list: connect to this host again."),
         Binding("e", "edit", "Edit", tooltip="In the list: correct this host's name."),
         Binding("m", "master", "Master", tooltip="In the list: make this host the first, the master."),
+        Binding(
+            "ctrl+y", "install_key", "Install key", tooltip="After a password: install your public key. Asks first."
+        ),
         Binding("delete,backspace", "remove", "Remove", tooltip="In the list: remove this host."),
     ]
 
@@ -98,6 +101,8 @@ class HostsStep(Step):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         in_list = self.query_one(Table).has_focus
+        if action == "install_key":
+            return any(self.workbench.password_hosts().values())
         if action == "to_list":
             return not in_list and bool(self.workbench.job.hosts)
         return not in_list if action == "pick" else in_list and self._selected() is not None
@@ -116,6 +121,29 @@ class HostsStep(Step):
             field.value = host.name
             field.focus().action_end()
             self.say(f"Correct {host.name} and press Enter.", "muted")
+
+    @work(exclusive=True)
+    async def action_install_key(self) -> None:
+        keys = {name: path for name, path in self.workbench.password_hosts().items() if path}
+        text = (
+            f"The public half of {join_words(list(dict.fromkeys(map(str, keys.values()))))} is added to "
+            f"~/.ssh/authorized_keys on {join_words(list(keys))}. Whoever has that key can then log in there "
+            "as you, with no password."
+        )
+        dialog = ButtonDialog("Install your key?", text, [("n", "Change nothing"), ("y", "Install it")])
+        if await self.app.push_screen_wait(dialog) == "y":
+            problems = []
+            for name in keys:
+                try:
+                    await self.workbench.install_key(name)
+                except RankwizardError as error:
+                    problems.append(f"{name}: {error}.")
+            self.say(
+                " ".join(problems) or f"Your key now opens {join_words(list(keys))}.",
+                "error" if problems else "success",
+            )
+            self.redraw()
+            self.refresh_bindings()
 
     def action_master(self) -> None:
         table = self.query_one(Table)
@@ -204,6 +232,16 @@ class HostsStep(Step):
                     ink(problem.fix or code_texts()[problem.code].fix),
                     ink("Select it in the list (↓), then r to try again, e to edit or Del to remove.", "muted"),
                 )
+        if keys := self.workbench.password_hosts():
+            how = (
+                "press Ctrl+Y to install your key there"
+                if any(keys.values())
+                else "make a key with `ssh-keygen`, then come back"
+            )
+            return lines(
+                ink(f"You logged in to {join_words(list(keys))} with a password. To need none next time, {how}."),
+                ink("Or press Ctrl+N to go on.", "muted"),
+            )
         if self.workbench.practice:
             return lines(
                 ink(self.workbench.practice.text, "muted"), ink("Everything is filled in. Press Ctrl+N to go on.")

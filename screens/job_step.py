@@ -7,10 +7,10 @@ from textual.binding import Binding
 from textual.containers import Container, Horizontal, Vertical
 from textual.widgets import Input, Select, TextArea
 
+from rankwizard.checks.gpus import gpu_title
 from rankwizard.errors import InputError
 from rankwizard.job.model import TEST_JOB, Settings
 from rankwizard.launchers.placement import place_ranks
-from rankwizard.screens.detect_cells import gpu_title
 from rankwizard.screens.job_fields import Field, job_fields
 from rankwizard.screens.step import Step
 from rankwizard.screens.widgets import Label, MouseButton, Table, fitted

@@ -2,9 +2,11 @@
 
 import ipaddress
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Literal
 
 IPInterface = ipaddress.IPv4Interface | ipaddress.IPv6Interface
+UNLIMITED = -1
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,10 @@ class Gpu:
     memory_used: int | None = None
     utilization: int | None = None
     users: tuple[GpuUser, ...] = ()
+    fault: str | None = None
+    mig: bool = False
+    slices: tuple[str, ...] | None = None
+    """Its MIG slices, where they could be listed."""
 
     @property
     def busy(self) -> bool:
@@ -87,6 +93,7 @@ class Gpu:
 class Gpus:
     devices: tuple[Gpu, ...] = ()
     problem: str | None = None
+    driver: str | None = None
 
 
 @dataclass(frozen=True)
@@ -94,9 +101,11 @@ class Python:
     path: str
     version: str | None = None
     packages: dict[str, str] = field(default_factory=dict)
+    prefix: str = ""
     on_path: bool = False
-    import_error: str | None = None
-    module_found: bool | None = None
+    cuda: str | None = None
+    """The CUDA version that its torch was built for."""
+    rocm: bool = False
     problem: str | None = None
     timed_out: bool = False
 
@@ -105,6 +114,70 @@ class Python:
 class PathFacts:
     path: str
     kind: Literal["file", "folder", "missing", "forbidden"]
+    size: int | None = None
+    files: int | None = None
+    digest: str | None = None
+    """Of its size and a bounded sample."""
+
+    @property
+    def is_there(self) -> bool:
+        return self.kind in ("file", "folder")
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: str
+    digest: str
+
+
+class Sureness(IntEnum):
+    """How sure it is that an import statement runs."""
+
+    ALWAYS = 0
+    IN_A_FUNCTION = 1
+    GUARDED = 2
+
+
+@dataclass(frozen=True)
+class MissingImport:
+    name: str
+    sureness: Sureness
+    place: str
+
+
+@dataclass(frozen=True)
+class Code:
+    """What reading the script, and the project's files that it imports, has shown."""
+
+    files: dict[str, SourceFile] = field(default_factory=dict)
+    """By module name. A script is `__main__`."""
+    missing: tuple[MissingImport, ...] = ()
+    syntax_error: str | None = None
+    backend: str | None = None
+    """Set only if the script leaves no doubt."""
+    mentions_gpus: bool = False
+    has_workers: bool = False
+    changes_imports: bool = False
+    """It edits `sys.path` or the like, so a module that we cannot find may be found after all."""
+    cut_short: bool = False
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Framework:
+    """What importing it has shown."""
+
+    import_error: str | None = None
+    nccl: str | None = None
+    backends: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Space:
+    path: str
+    free: int
+    device: int = 0
+    out_of_inodes: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,9 +191,57 @@ class Software:
     workdir: PathFacts | None = None
     script: PathFacts | None = None
     script_found_in: tuple[str, ...] = ()
-    needs: tuple[PathFacts, ...] = ()
+    needs: dict[str, PathFacts] = field(default_factory=dict)
+    arguments: dict[str, PathFacts] = field(default_factory=dict)
+    """For the script's arguments that look like paths."""
+    code: Code | None = None
     python: Python | None = None
+    in_trial: bool = False
+    """The job's Python is importing the framework, and will wait for the trial all-reduce."""
     variables: dict[str, str] = field(default_factory=dict)
+    """The few whose values are no secret."""
+    variable_names: tuple[str, ...] = ()
+    space: Space | None = None
+    open_files: tuple[int, int] = (UNLIMITED, UNLIMITED)
+    """The soft and the hard limit."""
+    locked_memory: tuple[int, int] = (UNLIMITED, UNLIMITED)
+    cuda_compat: bool = False
+
+
+@dataclass(frozen=True)
+class RdmaPort:
+    name: str
+    state: str
+    layer: str
+    rate: str = ""
+
+    @property
+    def active(self) -> bool:
+        return self.state == "ACTIVE"
+
+
+@dataclass(frozen=True)
+class Leftover:
+    pid: int
+    rank: int | None
+    """None for a launcher."""
+    script: str | None = None
+    certain: bool = True
+    """If not, all that marks it is a RANK variable."""
+
+
+@dataclass(frozen=True)
+class Health:
+    shm: Space | None = None
+    home: Space | None = None
+    tmp: Space | None = None
+    memory: int | None = None
+    logout_setting: str | None = None
+    """The file that has systemd end the user's programs at logout."""
+    firewall: str | None = None
+    rdma: tuple[RdmaPort, ...] = ()
+    rdma_opens: bool = False
+    leftovers: tuple[Leftover, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -133,7 +254,19 @@ class HostFacts:
     gpus: Gpus | None = None
     pythons: tuple[Python, ...] | None = None
     software: Software | None = None
+    framework: Framework | None = None
+    health: Health | None = None
+    clock_offset: float = 0
+    """How far its clock is ahead of this machine's, in seconds."""
     gaps: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def code(self) -> Code:
+        return (self.software and self.software.code) or Code()
+
+    @property
+    def python(self) -> Python | None:
+        return self.software.python if self.software else None
 
     def variable(self, name: str) -> str | None:
         return self.software.variables.get(name) if self.software else None
@@ -153,8 +286,47 @@ class Dial:
     source: int
     target: int
     address: str
-    outcome: Literal["ok", "dropped", "refused", "rejected", "no-route", "wrong-host"]
+    outcome: Literal["ok", "dropped", "refused", "rejected", "no-route", "wrong-host", "stalled"]
     seconds: float = 0
+    """The round-trip time, if it connected."""
+    source_address: str | None = None
+    arrived: int = 0
+    """If it stalled: the size of the last packet that arrived, and of the one that did not."""
+    lost: int = 0
+
+
+@dataclass(frozen=True)
+class Speed:
+    source: int
+    target: int
+    megabits: float
+
+
+@dataclass(frozen=True)
+class TrialRank:
+    rank: int
+    stage: Literal["starting", "device", "joining", "reducing", "done"] = "starting"
+    error: str | None = None
+    signal: int | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A real all-reduce among all of the job's ranks."""
+
+    backend: str
+    ranks: tuple[TrialRank, ...]
+    seconds: float
+    output: tuple[str, ...] = ()
+    """By host."""
+    cured_by: str | None = None
+    """A variable with which it passed after it had failed."""
+    problem: str | None = None
+    """Why it could not be carried through."""
+
+    @property
+    def passed(self) -> bool:
+        return all(rank.stage == "done" for rank in self.ranks)
 
 
 @dataclass(frozen=True)
@@ -171,6 +343,10 @@ class Survey:
     """In the order of the job's hosts."""
     dials: tuple[Dial, ...] = ()
     port: Port | None = None
+    master_dials: tuple[Dial, ...] = ()
+    """To the first host, on the job's port."""
+    speeds: tuple[Speed, ...] = ()
+    trial: Trial | None = None
 
     def first_listing(self, index: int) -> int:
         """The first host of the job that is the same machine as this one."""
@@ -180,10 +356,14 @@ class Survey:
         )
         return next(same, index)
 
+    def reached(self) -> dict[int, HostFacts]:
+        """By their place in the job, and each machine once."""
+        return {
+            index: host
+            for index, host in enumerate(self.hosts)
+            if not host.problem and self.first_listing(index) == index
+        }
+
     def networked_hosts(self) -> list[int]:
         """The hosts that can take part in the network test."""
-        return [
-            index
-            for index, host in enumerate(self.hosts)
-            if host.network and not host.problem and self.first_listing(index) == index
-        ]
+        return [index for index, host in self.reached().items() if host.network]

@@ -42,6 +42,14 @@ class Remedy:
     label: str
     job: Job | None = None
 
+    @staticmethod
+    def free_port(job: Job) -> "Remedy | None":
+        return Remedy("Let rankwizard choose a free port", replace(job, port=None)) if job.port else None
+
+
+# The one remedy that changes hosts. It shows what would change, and asks.
+COPY_PROJECT = Remedy("Copy the project to the hosts; you see the changes first")
+
 
 @dataclass(frozen=True)
 class Finding:

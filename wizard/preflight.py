@@ -1,18 +1,37 @@
 """From a job to its findings and its plan. The wizard, `check` and `run` all come through here."""
 
-from dataclasses import dataclass
+import asyncio
+import secrets
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
 from rankwizard.checks import ALL_CHECKS, ESSENTIAL_CHECKS, run_checks
+from rankwizard.checks.versions import versions_of
 from rankwizard.facts import Survey
 from rankwizard.findings import Finding, Severity, make_finding
 from rankwizard.hosts.cluster import Cluster
-from rankwizard.hosts.survey import Progress, survey_hosts
+from rankwizard.hosts.survey import Progress, Surveyor
+from rankwizard.hosts.trial import TrialRunner, end_trial
 from rankwizard.job.model import Job
+from rankwizard.launchers import launcher_named
 from rankwizard.launchers.addresses import AddressBook
 from rankwizard.launchers.placement import place_ranks
 from rankwizard.launchers.plan import Plan, make_plan
+from rankwizard.network_map import NetworkMap
+from rankwizard.text import count
+
+_WOULD_FAIL_IT = {
+    "duplicate-host",
+    "interface-missing",
+    "interface-wrong",
+    "no-common-network",
+    "address-family-mismatch",
+    "ports-blocked",
+    "port-in-use",
+    "mtu-mismatch",
+    "backend-missing",
+}
 
 
 class Depth(Enum):
@@ -33,8 +52,25 @@ class Report:
         """The worst finding that stands in the way. Where there is none, there is a plan."""
         return next((finding for finding in self.findings if finding.blocks), None)
 
+    @property
+    def proof(self) -> str | None:
+        trial = self.survey.trial
+        if trial and trial.passed:
+            return f"A real all-reduce among {count(len(trial.ranks), 'rank')} gave the right sum ({trial.backend})"
+        return None
+
+    def to_json(self) -> dict[str, Any]:
+        trial = self.survey.trial
+        return {
+            "findings": [finding.to_json() for finding in self.findings],
+            "hosts": self.hosts_json(),
+            "network": NetworkMap(self.job, self.survey).to_json(),
+            "all_reduce": trial and {"backend": trial.backend, "ranks": len(trial.ranks), "passed": trial.passed},
+        }
+
     def hosts_json(self) -> list[dict[str, Any]]:
-        proven = AddressBook(self.job, self.survey).proven
+        proven, network = AddressBook(self.job, self.survey).proven, NetworkMap(self.job, self.survey)
+        launcher = launcher_named(self.job.launcher)
         hosts = []
         for index, placement in enumerate(place_ranks(self.job, self.survey.hosts)):
             route, gpus = proven.get(index), self.survey.hosts[index].gpus
@@ -44,6 +80,8 @@ class Report:
                     "name": self.job.hosts[index].name,
                     "interface": route and route.interface.name,
                     "address": route and route.address,
+                    "reason": network.reason(index),
+                    "versions": versions_of(self.survey.hosts[index], launcher),
                     "gpus": [{"index": gpu, "name": names[gpu]} for gpu in placement.gpus if gpu in names],
                     "ranks": list(placement.ranks),
                     "command": self.plan and self.plan.hosts[index].text,
@@ -53,8 +91,39 @@ class Report:
 
 
 async def preflight(job: Job, cluster: Cluster, depth: Depth, progress: Progress = lambda _: None) -> Report:
-    survey = await survey_hosts(job, cluster, import_framework=depth is Depth.FULL, progress=progress)
-    return judge(job, survey, depth)
+    sessions = [cluster.session(host) for host in job.hosts]
+    name = secrets.token_hex(8) if depth is Depth.FULL else None
+    surveyor = Surveyor(job, sessions, thorough=depth is not Depth.ADDRESSES_ONLY, trial_name=name, progress=progress)
+    if name is None:
+        return judge(job, await surveyor.survey(), depth)
+    try:
+        report = judge(job, await surveyor.survey())
+        if obstacle := _obstacle_to_trial(report):
+            skipped = make_finding(
+                "not-checked",
+                "The trial all-reduce was left out",
+                evidence=[obstacle],
+                fix="Mend the other findings, and check again.",
+            )
+            return replace(report, findings=[*report.findings, skipped])
+        assert report.plan
+        trial = await TrialRunner(name, report.plan, report.survey, sessions, progress).run()
+        hosts = (
+            replace(facts, problem=s.facts.problem) for facts, s in zip(report.survey.hosts, sessions, strict=True)
+        )
+        return judge(job, replace(report.survey, hosts=tuple(hosts), trial=trial))
+    finally:
+        await asyncio.shield(end_trial(name, sessions))
+
+
+def _obstacle_to_trial(report: Report) -> str | None:
+    if report.blocker:
+        return "It is the last check, and is tried once no error is left."
+    if any(finding.code in report.job.ignore for finding in report.findings if finding.code in _WOULD_FAIL_IT):
+        return "It would fail for a cause that the job lists under `ignore`."
+    if not all(facts.framework and not facts.framework.import_error for facts in report.survey.hosts):
+        return "The framework was not imported on every host."
+    return None
 
 
 def judge(job: Job, survey: Survey, depth: Depth = Depth.FULL) -> Report:

@@ -1,5 +1,6 @@
 """Small helpers for sentences, and for showing text that came from a user or a host."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 
@@ -63,7 +64,19 @@ def sentence_case(text: str) -> str:
 
 def size(number_of_bytes: float) -> str:
     mebibytes = number_of_bytes / 2**20
+    if mebibytes < 1:
+        return f"{math.ceil(number_of_bytes / 1024)} KB"
     return f"{mebibytes:.0f} MB" if mebibytes < 1000 else f"{mebibytes / 1024:.1f} GB"
+
+
+def bit_rate(megabits: float) -> str:
+    return f"{megabits:.0f} Mbit/s" if megabits < 1000 else f"{megabits / 1000:.1f} Gbit/s"
+
+
+def version_numbers(version: str) -> tuple[int, ...]:
+    """(2, 13, 0) for 2.13.0+cpu, and nothing for a text that is no version."""
+    numbers = re.match(r"[0-9]+(\.[0-9]+)*", version)
+    return tuple(map(int, numbers[0].split("."))) if numbers else ()
 
 
 def duration(seconds: float) -> str:

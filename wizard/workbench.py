@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from rankwizard.copying.project import CopyPlan, ProjectCopier, Source
 from rankwizard.errors import InputError, RankwizardError
 from rankwizard.facts import Dial, HostFacts, Python, Survey
 from rankwizard.findings import Remedy
@@ -118,6 +119,18 @@ class Workbench:
         self._cluster.connector.questions.forget_refusals()
         self._detect(host)
 
+    def password_hosts(self) -> dict[str, Path | None]:
+        """The hosts that asked for a password, each with the key that could be installed there."""
+        logins = self._cluster.connector.password_logins
+        return {
+            host.name: own[0] if (own := logins[host.name].own_key()) else None
+            for host in self.job.hosts
+            if host.name in logins and self.is_connected(host)
+        }
+
+    async def install_key(self, name: str) -> None:
+        await self._cluster.connector.install_key(name)
+
     def is_connected(self, host: Host) -> bool:
         return self._cluster.session(host).connected
 
@@ -185,6 +198,22 @@ class Workbench:
         if remedy.job:
             self.set_job(remedy.job)
         self.check()
+
+    def copy_sources(self) -> list[Source]:
+        folders = [self._folder, *([self.job_file.parent] if self.job_file else [])]
+        return self._copier().sources([] if self.practice else folders)
+
+    async def plan_copy(self, source: Source) -> CopyPlan:
+        return await self._copier().plan(source)
+
+    async def copy(self, plan: CopyPlan) -> None:
+        await self._copier().copy(plan)
+        if plan.new_workdir:
+            self.set_job(self.job.with_settings(None, workdir=plan.new_workdir))
+
+    def _copier(self) -> ProjectCopier:
+        assert self.report
+        return ProjectCopier(self.report, self._cluster)
 
     def launch(self) -> None:
         """Sets `watch` once the run has started. A launch that fails becomes a finding of `report`."""
@@ -262,7 +291,7 @@ class Workbench:
             survey = replace(self.survey(), dials=())
             if all(facts.network or facts.problem or "network" in facts.gaps for facts in survey.hosts):
                 sessions = [self._cluster.session(host) for host in self.job.hosts]
-                self.dials = await run_network_test(self.job, survey, sessions)
+                self.dials = (await run_network_test(self.job, survey, sessions)).dials
                 self._on_change()
 
         self.dials = None

@@ -1,10 +1,10 @@
 """Each fault is planted on the test hosts, and `check` must name it and the host at fault."""
 
+import re
 import subprocess
 
 import pytest
 
-from support import standins
 from support.commands import check
 from support.testbed import PYTHON
 
@@ -17,7 +17,8 @@ def test_a_healthy_cluster_has_no_findings(bed):
     for host in bed.hosts:
         host.resolve_own_name_to(host.address)
     report = check(bed, full=True)
-    assert report["findings"] == []
+    assert (report["findings"], report["all_reduce"]["passed"]) == ([], True)
+    assert [host.job_processes() for host in bed.hosts] == [{}, {}]
     assert [(host["name"], host["interface"], host["address"]) for host in report["hosts"]] == [
         ("node0", "eth0", "10.77.0.10"),
         ("node1", "enp96s0f0", "10.77.0.11"),
@@ -81,12 +82,9 @@ def test_set_up_uses_functions_from_below_the_early_return_of_bashrc(bed):
     assert "the set-up ended with status 1" in " ".join(report["findings"][0]["evidence"])
 
 
-def test_free_gpus_are_chosen_and_passed_by_their_numbers(bed):
-    gpus = [("NVIDIA A100", 40960, 30000), ("NVIDIA A100", 40960, 0), ("NVIDIA A100", 40960, 0)]
-    bed.everywhere("bin/nvidia-smi", standins.nvidia_smi(gpus, [(0, 99999, "/usr/bin/python")]), 0o755)
-    report = check(bed)
-    assert report["problems"] == []
-    assert [[gpu["index"] for gpu in host["gpus"]] for host in report["hosts"]] == [[1, 2], [1, 2]]
-    assert "CUDA_VISIBLE_DEVICES=1,2\nexport CUDA_DEVICE_ORDER=PCI_BUS_ID" in report["hosts"][1]["command"]
-    report = check(bed, hosts=[{"ssh": "node0", "gpus": [0]}, {"ssh": "node1", "gpus": [3]}])
-    assert report["problems"] == [("gpu-missing", ["node1"]), ("gpu-busy", ["node0"])]
+def test_for_people_it_draws_the_matrix_and_tells_its_progress(bed):
+    bed.hosts[1].firewall("tcp dport != 22 reject with tcp reset")
+    done = bed.rankwizard("check", bed.write_job(), "--quick")
+    assert re.search(r"from \\ to +node0 +node1\nnode0 +· +✗ refused\nnode1 +✓ [\d.]+ ms +·\n", done.stdout)
+    assert done.stdout.endswith("Not ready: 1 error to fix first.\n")
+    assert "Testing the network between the hosts..." in done.stderr

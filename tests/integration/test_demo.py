@@ -1,15 +1,22 @@
 """The practice cluster, as an ordinary user."""
 
+import json
 import sys
 from pathlib import Path
 
 import pytest
 
 from rankwizard.lab.faults import FAULTS
-from support.commands import Events
+from support.commands import Events, following
 
 RANKWIZARD = Path(sys.prefix) / "bin" / "rankwizard"
-AT_FAULT = {"port-in-use": ["node0"], "duplicate-host": ["node0", "trainer"]}
+AT_FAULT = {
+    "mtu-mismatch": ["node0", "node1"],
+    "no-common-network": ["node0", "node1"],
+    "slow-link": ["node0", "node1"],
+    "port-in-use": ["node0"],
+    "duplicate-host": ["node0", "trainer"],
+}
 
 
 def demo(bed, *flags, **env):
@@ -43,5 +50,11 @@ def test_without_namespaces_it_trains_on_loopback_and_says_what_is_unavailable(l
 
 @pytest.mark.parametrize("code", [code for code in FAULTS if code not in ("none", "hostname-loopback")])
 def test_each_fault_gives_its_own_finding_and_no_other(laptop_alone, code):
-    events, _ = demo(laptop_alone, "--fault", code)
-    assert [(each["code"], each["hosts"]) for each in events.findings] == [(code, AT_FAULT.get(code, ["node1"]))]
+    findings = []
+    with following(laptop_alone, "demo", "--fault", code) as running:
+        for event in map(json.loads, running.process.stdout):
+            if event["event"] == "finding" and event["finding"]["code"] != "not-checked":
+                findings.append((event["finding"]["code"], event["finding"]["hosts"]))
+            if event["event"] == "started" and findings:
+                break  # it was found before the launch, and does not block it
+    assert findings == [(code, AT_FAULT.get(code, ["node1"]))]

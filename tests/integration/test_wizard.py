@@ -25,6 +25,8 @@ async def test_from_an_empty_wizard_to_a_finished_job_by_keys_alone(on_laptop, n
         await user.sees("4 ranks on 2 hosts, so the world size is 4")
         await user.next_step("Check")
         await user.sees("Ready to launch 4 ranks on 2 hosts", "✓ handled", "hostname-loopback")
+        await user.press("n")
+        await user.sees("from \\ to node0 node1", "node1 uses enp96s0f0", "all-reduce among 4 ranks gave the right sum")
         await user.next_step("Monitor")
         await user.sees("The job finished on every host.", "expected 4 › started 4 › joined 4 › running 0 › ended 4")
         for rank in range(4):
@@ -66,6 +68,24 @@ async def test_a_wrong_password_is_asked_for_again_and_the_right_one_is_not_kept
         await user.sees("✓ connected")
     files = (path for path in on_laptop.laptop.home.rglob("*") if path.is_file() and "venv" not in path.parts)
     assert not any(PASSWORD.encode() in path.read_bytes() for path in files)
+
+
+async def test_after_keyboard_interactive_the_key_is_installed_when_asked_for(on_laptop, new_workbench):
+    node0 = on_laptop.hosts[0]
+    node0.start_sshd("UsePAM yes", "KbdInteractiveAuthentication yes", "PasswordAuthentication no")
+    authorized = node0.write(".ssh/authorized_keys", "# a last line with no line break", 0o600)
+    async with drive(new_workbench()) as user:
+        await user.press(*"node0", "enter")
+        await user.sees("Log in to node0", "Password:")
+        await user.press(*PASSWORD, "enter")
+        await user.sees("press Ctrl+Y to install your key")
+        await user.press("ctrl+y")
+        await user.sees("Install your key?")
+        assert "ssh-ed25519" not in authorized.read_text()
+        await user.press("y")
+        await user.sees("Your key now opens node0.")
+    assert authorized.read_text().startswith("# a last line with no line break\nssh-ed25519 ")
+    assert on_laptop.laptop.as_user("ssh", "-o", "BatchMode=yes", "node0", "true").returncode == 0
 
 
 async def test_one_passphrase_opens_the_key_for_every_host(on_laptop, new_workbench):

@@ -48,6 +48,11 @@ def check(bed, full=False, **job):
     }
 
 
+def finding_of(report, code):
+    (finding,) = (finding for finding in report["findings"] if finding["code"] == code)
+    return finding
+
+
 class Events:
     def __init__(self, text, status):
         self.all = [json.loads(line) for line in text.splitlines()]

@@ -19,7 +19,7 @@ from rankwizard.job.load import parse_job
 from rankwizard.runs.record import FORMAT_VERSION, RunHost, RunRecord
 from rankwizard.runs.status import HostStatus, ProcessId, RankStatus
 
-TORCH_PYTHON = Python("/home/ada/venv/bin/python", "3.11.7", {"torch": "2.13.0"})
+TORCH_PYTHON = Python("/home/ada/venv/bin/python", "3.11.7", {"torch": "2.13.0"}, cuda="12.6")
 SOFTWARE = Software(
     workdir=PathFacts("/home/ada", "folder"), script=PathFacts("/home/ada/train.py", "file"), python=TORCH_PYTHON
 )

@@ -18,7 +18,7 @@ USER, UID, PASSWORD = "ada", 4242, "correct horse"
 HOME = f"/home/{USER}"
 PYTHON = "~/venv/bin/python"
 TOOL_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-_TOOLS = ("sshd", "ssh", "ip", "nft", "unshare", "nsenter", "setpriv", "openssl")
+_TOOLS = ("sshd", "ssh", "ip", "nft", "unshare", "nsenter", "setpriv", "openssl", "faketime")
 _CLONE_NEWNET = 0x40000000
 
 
@@ -70,7 +70,7 @@ class Machine:
         self.bed, self.name = bed, name
         self.folder = bed.folder / name
         self.home = self.folder / "home"
-        self.address = None
+        self.address = self.interface = None
         self.key = asyncssh.generate_private_key("ssh-ed25519")
         self._sshd = None
         self.folder.mkdir()
@@ -95,6 +95,7 @@ class Machine:
             {stash}
             mount -t tmpfs -o mode=755 none /home
             mount -t tmpfs none /tmp
+            mount -t tmpfs none /dev/shm
             {restore}
             mkdir -p {HOME}
             mount --bind /run/machine/home {HOME}
@@ -120,7 +121,7 @@ class Machine:
         no_wait = "nodad" if ":" in address else ""
         self.as_root(f"ip address add {address} dev {interface} {no_wait}; ip link set {interface} up")
 
-    def start_sshd(self, *settings):
+    def start_sshd(self, *settings, within=""):
         self.stop_sshd()
         (self.folder / "host_key").touch(mode=0o600)
         self.key.write_private_key(self.folder / "host_key")
@@ -134,7 +135,7 @@ class Machine:
         (self.folder / "sshd_config").write_text("\n".join([*settings, *defaults]) + "\n")
         sshd = shutil.which("sshd", path=TOOL_PATH)
         # The pid file appears once it listens.
-        self.as_root(f"{sshd} -f /run/machine/sshd_config; until [ -s /run/sshd.pid ]; do sleep 0.01; done")
+        self.as_root(f"{within} {sshd} -f /run/machine/sshd_config; until [ -s /run/sshd.pid ]; do sleep 0.01; done")
         self._sshd = int(self.as_root("cat /run/sshd.pid"))
 
     def stop_sshd(self):
@@ -146,7 +147,8 @@ class Machine:
     def firewall(self, *rules, hook="input"):
         lines = "\n".join(["ct state established accept", "iif lo accept", *rules])
         self.as_root(
-            "nft -f -", input=f"table inet test {{\nchain c {{\ntype filter hook {hook} priority 0\n{lines}\n}}\n}}\n"
+            "nft -f -",
+            input=f"table inet filter {{\nchain {hook} {{\ntype filter hook {hook} priority 0\n{lines}\n}}\n}}\n",
         )
 
     def write(self, path, text, mode=0o644):
@@ -159,6 +161,11 @@ class Machine:
             if owned.is_relative_to(self.home):
                 os.chown(owned, UID, UID)
         return file
+
+    def write_system_file(self, path, text):
+        """In a copy of /etc that this machine alone sees."""
+        own_copy = "[ -d /run/etc ] || { mkdir /run/etc; cp -a /etc/. /run/etc; mount --bind /run/etc /etc; }"
+        self.as_root(f"{own_copy}; mkdir -p $(dirname {path}); cat > {path}", input=text)
 
     def as_root(self, script, **options):
         return _run(*self._enter(), "sh", "-ec", script, timeout=60, **options)
@@ -220,6 +227,7 @@ class Testbed:
         self.switch_pid = self._switch.pid
         self._networks, self._ports = set(), 0
         self.hosts = []
+        self.laptop_variables = {}
         self.user_key = asyncssh.generate_private_key("ssh-ed25519")
         self.laptop = Machine(self, "laptop")
         self.laptop.plug("wlan0", "10.77.0.1/24")
@@ -229,6 +237,7 @@ class Testbed:
     def add_host(self, interface="eth0"):
         host = Machine(self, f"node{len(self.hosts)}")
         host.address = f"10.77.0.{10 + len(self.hosts)}"
+        host.interface = interface
         self.hosts.append(host)
         host.plug(interface, f"{host.address}/24")
         host.write(".ssh/authorized_keys", self.user_key.export_public_key(), 0o600)
@@ -257,7 +266,7 @@ class Testbed:
         return self.laptop.user_command(Path(sys.prefix) / "bin" / "rankwizard", *arguments)
 
     def rankwizard(self, *arguments):
-        done = self.laptop.as_user(Path(sys.prefix) / "bin" / "rankwizard", *arguments)
+        done = self.laptop.as_user(Path(sys.prefix) / "bin" / "rankwizard", *arguments, env=self.laptop_variables)
         assert "Traceback" not in done.stderr, done.stderr
         return done
 

@@ -34,12 +34,14 @@ def test_proc_and_psutil_agree(child):
             process._replace(cpu_seconds=0, memory=0),
             reader.environment(child.pid),
             reader.listener(child.port),
+            reader.command(child.pid),
             child.pid in reader.pids(),
         )
 
     proc, psutil = ProcReader(), PsutilReader()
-    interfaces, process, environment, listener, listed = seen_by(proc)
-    assert (interfaces, process, environment, listener, listed) == seen_by(psutil)
+    interfaces, process, environment, listener, command, listed = seen_by(proc)
+    assert command == child.args
+    assert (interfaces, process, environment, listener, command, listed) == seen_by(psutil)
     assert (process.parent, environment["A"], listener, listed) == (os.getpid(), "b=c 中", child.pid, True)
     assert any("127.0.0.1/8" in interface["addresses"] for interface in interfaces)
     assert proc.process(child.pid).memory == pytest.approx(psutil.process(child.pid).memory, rel=0.3)

@@ -119,7 +119,7 @@ def test_a_missing_folder_hides_the_missing_script():
 
 def test_no_folder_is_guessed_among_several():
     lost = host_facts(1, script=PathFacts("/home/ada/train.py", "missing"), script_found_in=("~/a", "~/b"))
-    assert judge(job(), survey(host_facts(0), lost)).blocker.remedy is None
+    assert judge(job(), survey(host_facts(0), lost)).blocker.remedy.job is None
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,8 @@ def test_no_folder_is_guessed_among_several():
     [
         ("gpus: 2", ("gpu-missing", "error")),
         ("gpus: 0", ("gpu-busy", "warning")),
-        ("gpus: 1, procs: 2", ("gpu-missing", "warning")),
+        ("gpus: 1, procs: 2", ("gpu-duplicate", "warning")),
+        ("gpus: [1, 1]", ("gpu-duplicate", "error")),
     ],
 )
 def test_chosen_gpus(settings, expected):
@@ -138,7 +139,7 @@ def test_chosen_gpus(settings, expected):
 
 
 def test_a_broken_nvidia_smi_is_not_taken_for_no_gpus():
-    facts = replace(host_facts(0), gpus=Gpus(problem="Failed to initialize NVML"))
+    facts = replace(host_facts(0), gpus=Gpus(problem="nvidia-smi gave no answer in 10 s"))
     assert found(judge(job(hosts="[{ssh: node0, gpus: 0}]"), survey(facts))) == [("not-checked", "info", ["node0"])]
 
 

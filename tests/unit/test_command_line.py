@@ -3,6 +3,7 @@ import json
 import pytest
 
 from rankwizard.cli.main import main
+from rankwizard.findings import code_texts
 
 
 @pytest.mark.parametrize(
@@ -17,6 +18,7 @@ from rankwizard.cli.main import main
         (["-F", "absent", "check", "job.yaml"], "The SSH configuration absent does not exist"),
         (["job.yaml"], "The wizard needs a terminal"),
         (["demo", "--fault", "gremlins"], "invalid choice"),
+        (["explain", "port-blocked"], "The nearest is ports-blocked"),
         (["status"], "There are no runs yet"),
         (["logs", "x"], "There is no run called 'x'"),
     ],
@@ -40,3 +42,12 @@ def test_with_json_an_error_is_json_too(capsys):
 def test_an_empty_list(capsys):
     assert main(["list", "--json"]) == 0
     assert json.loads(capsys.readouterr().out) == {"runs": []}
+
+
+def test_every_code_is_explained_by_its_one_text(capsys):
+    for code, text in code_texts().items():
+        assert main(["explain", code]) == 0
+        printed = " ".join(capsys.readouterr().out.split())
+        assert all(part in printed for part in (code, text.what, text.impact, text.fix))
+    assert main(["explain", "[MTU_mismatch]", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["findings"][0]["code"] == "mtu-mismatch"

@@ -107,7 +107,7 @@ def test_gpu_spellings(text, gpus):
         ("future: 1\nversion: 2\n" + SMALLEST, "line 2: this job file has version 2"),
         ("hosts: [a]\ncommand: python t.py", "line 2: Leave out `python`"),
         ("hosts: [a]\ncommand: t.py 'x", "line 2: The command has a quote that is never closed"),
-        ("command: t.py\nhosts:\n- ssh: a\n  gpus: [1, 1]", "line 4: GPU 1 is listed twice"),
+        ("command: t.py\nhosts:\n- ssh: a\n  gpus: 3-1", "line 4: Write the GPU range"),
         ("command: t.py\nhosts:\n- gpus: 1", "line 3: this host has no name"),
         ("command: t.py\nhosts: []", "line 2: `hosts` is empty"),
         ("command: t.py", "`hosts` is missing"),

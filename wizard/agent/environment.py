@@ -12,7 +12,11 @@ from . import commands, shell
 
 _TIMEOUT = 45
 _RESULT = "@@rankwizard-environment@@"
-_DUMP = f"import json, os, sys; print('\\n{_RESULT}', json.dumps([sys.argv[1], os.getcwd(), dict(os.environ)]))"
+_DUMP = f"""
+import json, os, resource, sys
+limits = dict((name, resource.getrlimit(getattr(resource, name))) for name in ("RLIMIT_NOFILE", "RLIMIT_MEMLOCK"))
+print("\\n{_RESULT}", json.dumps([sys.argv[1], os.getcwd(), dict(os.environ), limits]))
+"""
 
 
 class Environment(NamedTuple):
@@ -23,6 +27,7 @@ class Environment(NamedTuple):
     output: str
     folder: str
     variables: dict[str, str]
+    limits: dict[str, list[int]]
 
 
 def enter(login: bool, setup: str = "", prelude: str = "") -> Environment:
@@ -37,6 +42,6 @@ def enter(login: bool, setup: str = "", prelude: str = "") -> Environment:
     output, _, result = outcome.output.rpartition(shell.STARTED)[2].partition(_RESULT)
     output = output.replace(f"{folder}/", "")[-2000:]
     if not result:
-        return Environment(mode, False, outcome.status, output, "", {})
-    (status, workdir, variables), _ = json.JSONDecoder().raw_decode(result.lstrip())
-    return Environment(mode, True, int(status), output, workdir, variables)
+        return Environment(mode, False, outcome.status, output, "", {}, {})
+    (status, workdir, variables, limits), _ = json.JSONDecoder().raw_decode(result.lstrip())
+    return Environment(mode, True, int(status), output, workdir, variables, limits)

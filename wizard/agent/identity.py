@@ -12,13 +12,16 @@ from typing import Any
 
 from . import system
 
+# Set on the practice cluster's hosts, which share one machine.
+HOST_ID = "RANKWIZARD_HOST_ID"
+
 
 def describe() -> dict[str, Any]:
     return {
         "hostname": socket.gethostname(),
         "user": user_name(),
         "home": os.path.expanduser("~"),
-        "machine": os.environ.get("RANKWIZARD_HOST_ID") or _fingerprint(),
+        "machine": os.environ.get(HOST_ID) or _fingerprint(),
     }
 
 

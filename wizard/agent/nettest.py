@@ -1,11 +1,19 @@
-"""The network test: listen on a random port, and dial the other hosts' listeners."""
+"""The network test: listen on a port, and dial the other hosts' listeners.
+
+A listener first says its nonce. It then takes messages, each led by its length, and answers each with one byte.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import errno
+import fcntl
 import random
+import select
 import socket
+import struct
+import sys
+import termios
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +23,14 @@ from . import system
 
 # Below Linux's range for outgoing connections, so that none of those takes the port before the job does.
 _AUTOMATIC_PORTS = range(20000, 30000)
+_LENGTH = struct.Struct("!I")
+_PACKET_SIZES = (100, 1280, 1400, 1500, 4000)
+# Time for a packet to be sent four times, so that one unlucky loss is not taken for a fault.
+_STALL_SECONDS = 2
+_SPEED_MESSAGE, _SPEED_MESSAGES, _SPEED_SECONDS = 1 << 16, 512, 0.4
+_MIN_RTT_OFFSET = 148  # in Linux's struct tcp_info
 
-_listeners: dict[str, socket.socket] = {}
+_listeners: dict[str, tuple[socket.socket, threading.Thread]] = {}
 
 
 def open_listener(port: int) -> socket.socket:
@@ -26,30 +40,45 @@ def open_listener(port: int) -> socket.socket:
     return socket.create_server(("", port), backlog=1024)
 
 
-def listen(nonce: str, address: str | None) -> int:
-    """Tells the nonce to whoever connects, and reads nothing. Returns the port."""
+def listen(nonce: str, address: str | None, port: int = 0) -> int:
+    """Returns the port."""
     if address:
-        family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        listener = socket.create_server((address, 0), family=family, backlog=1024)
+        listener = socket.create_server((address, port), family=_family(address), backlog=1024)
     else:
-        listener = open_listener(0)
-    _listeners[nonce] = listener
-    listener.settimeout(1)
+        listener = open_listener(port)
+    listener.settimeout(0.2)
 
-    def answer() -> None:
+    def accept() -> None:
         with listener:
             while nonce in _listeners:
-                with contextlib.suppress(OSError), listener.accept()[0] as connection:
-                    connection.sendall(nonce.encode())
+                with contextlib.suppress(OSError):
+                    threading.Thread(target=_answer, args=(listener.accept()[0], nonce), daemon=True).start()
 
-    port: int = listener.getsockname()[1]
-    threading.Thread(target=answer, daemon=True).start()
-    return port
+    thread = threading.Thread(target=accept, daemon=True)
+    _listeners[nonce] = listener, thread
+    thread.start()
+    return int(listener.getsockname()[1])
 
 
 def stop_listening(nonce: str) -> None:
-    with contextlib.suppress(KeyError, OSError):
-        _listeners.pop(nonce).shutdown(socket.SHUT_RDWR)
+    """Returns once the port is free, since the job may be about to take it."""
+    if nonce in _listeners:
+        listener, thread = _listeners.pop(nonce)
+        with contextlib.suppress(OSError):
+            listener.shutdown(socket.SHUT_RDWR)
+        thread.join()
+
+
+def _answer(connection: socket.socket, nonce: str) -> None:
+    with connection, contextlib.suppress(OSError, struct.error), connection.makefile("rb") as stream:
+        connection.settimeout(10)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.sendall(nonce.encode())
+        while True:
+            (length,) = _LENGTH.unpack(stream.read(_LENGTH.size))
+            if length > _SPEED_MESSAGE or len(stream.read(length)) < length:
+                return
+            connection.sendall(b".")
 
 
 def dial(targets: list[dict[str, Any]], timeout: float) -> list[dict[str, Any]]:
@@ -62,9 +91,9 @@ def _dial_one(address: str, port: int, nonce: str, timeout: float) -> dict[str, 
     try:
         with socket.create_connection((address, port), timeout) as connection:
             seconds = time.monotonic() - began
-            with connection.makefile("rb") as stream:
-                answer = stream.read(len(nonce))
-        return {"outcome": "ok" if answer == nonce.encode() else "wrong-host", "seconds": seconds}
+            if not _is_expected(connection, nonce):
+                return {"outcome": "wrong-host"}
+            return {**_send_growing_packets(connection), "seconds": _round_trip(connection) or seconds}
     except socket.timeout:
         outcome = "dropped"
     except (ConnectionRefusedError, ConnectionResetError):
@@ -72,8 +101,86 @@ def _dial_one(address: str, port: int, nonce: str, timeout: float) -> dict[str, 
     except OSError as error:
         # A firewall's "prohibited" has the errno of a silent neighbour, but comes at once.
         at_once = time.monotonic() - began < 0.9
-        outcome = "rejected" if error.errno == errno.EHOSTUNREACH and at_once else "no-route"
-    return {"outcome": outcome, "seconds": time.monotonic() - began}
+        prohibited = error.errno in (errno.EACCES, errno.EPERM) or (error.errno == errno.EHOSTUNREACH and at_once)
+        outcome = "rejected" if prohibited else "no-route"
+    return {"outcome": outcome, "source_address": _source_address(address)}
+
+
+def _is_expected(connection: socket.socket, nonce: str) -> bool:
+    with connection.makefile("rb") as stream:
+        return stream.read(len(nonce)) == nonce.encode()
+
+
+def _send_growing_packets(connection: socket.socket) -> dict[str, Any]:
+    """One packet at a time, up to the largest that both ends agreed on. A switch between them may carry less."""
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    connection.settimeout(_STALL_SECONDS)
+    headers = 72 if connection.family == socket.AF_INET6 else 52
+    largest = min(connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG) + headers, 9000)
+    arrived = 0
+    for size in [*(size for size in _PACKET_SIZES if size < largest), largest]:
+        connection.sendall(_message(size - headers - _LENGTH.size))
+        try:
+            connection.recv(1)
+        except socket.timeout:
+            if not _unacknowledged(connection):
+                break  # it arrived, and the listener is merely slow
+            if not arrived:
+                raise
+            return {"outcome": "stalled", "arrived": arrived, "lost": size}
+        arrived = size
+    return {"outcome": "ok"}
+
+
+def measure_speed(address: str, port: int, nonce: str) -> float:
+    """In Mbit/s. It counts what has been answered, not what sits in a buffer."""
+    with socket.create_connection((address, port), 5) as connection:
+        if not _is_expected(connection, nonce):
+            raise OSError("another machine answered")
+        connection.setblocking(False)
+        message = memoryview(_message(_SPEED_MESSAGE))
+        sent = answered = 0
+        began = now = time.monotonic()
+        while answered < _SPEED_MESSAGES and now - began < _SPEED_SECONDS:
+            readable, writable, _ = select.select([connection], [connection], [], 0.02)
+            if readable:
+                answered += len(connection.recv(_SPEED_MESSAGES))
+            if writable:
+                sent = (sent + connection.send(message[sent:])) % len(message)
+            now = time.monotonic()
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # drop what is unsent
+    return answered * _SPEED_MESSAGE * 8 / (now - began) / 1e6
+
+
+def _message(length: int) -> bytes:
+    return _LENGTH.pack(length) + bytes(length)
+
+
+def _family(address: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
+def _unacknowledged(connection: socket.socket) -> bool:
+    with contextlib.suppress(OSError):
+        return any(fcntl.ioctl(connection, termios.TIOCOUTQ, bytes(4)))
+    return True
+
+
+def _round_trip(connection: socket.socket) -> float | None:
+    """The kernel's figure, which leaves out the time that our threads wait for each other."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError, struct.error):
+            info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _MIN_RTT_OFFSET + 4)
+            return float(struct.unpack_from("I", info, _MIN_RTT_OFFSET)[0] / 1e6)
+    return None
+
+
+def _source_address(address: str) -> str | None:
+    """The address that a firewall at the far end sees. Connecting a UDP socket sends nothing."""
+    with contextlib.suppress(OSError), socket.socket(_family(address), socket.SOCK_DGRAM) as probe:
+        probe.connect((address, 9))
+        return str(probe.getsockname()[0])
+    return None
 
 
 def describe_port(port: int | None) -> dict[str, Any]:

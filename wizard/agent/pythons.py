@@ -13,16 +13,20 @@ from typing import Any
 from . import commands, environment
 
 _MOST_CANDIDATES = 40
-_RESULT = "@@rankwizard-python@@"
+_TIMEOUT = 20
+RESULT = "@@rankwizard-python@@"
+# The current folder is taken off the path first, so that a project's own json.py does not replace Python's.
+_RUN_SOURCE = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv.pop(1))"
 
 # Runs in the user's Python, which may be too old for anything but this plain style.
 _PROBE = f"""
-import json, sys
-sys.path[:1] = [] if sys.path[0] == "" else sys.path[:1]
-names, imported, module = json.loads(sys.argv[1])
+import sys
+sys.path[:] = filter(None, sys.path)
+import json, os, re
+names = json.loads(sys.argv[1])
 report = dict(version="%d.%d.%d" % sys.version_info[:3], prefix=sys.prefix, packages=dict())
 if sys.version_info >= (3, 8):
-    from importlib import import_module, metadata, util
+    from importlib import metadata, util
     for name, distributions in names.items():
         if getattr(util.find_spec(name), "origin", None):
             report["packages"][name] = "unknown"
@@ -31,16 +35,14 @@ if sys.version_info >= (3, 8):
                     report["packages"][name] = metadata.version(distribution)
                 except metadata.PackageNotFoundError:
                     pass
-    if imported in report["packages"]:
+    if "torch" in report["packages"]:
         try:
-            import_module(imported)
-        except BaseException as error:
-            report["import_error"] = "%s: %s" % (type(error).__name__, error)
-    if module:
-        sys.path.insert(0, "")
-        # Only the top package: looking further would run the user's code.
-        report["module_found"] = util.find_spec(module.partition(".")[0]) is not None
-print("\\n{_RESULT} " + json.dumps(report))
+            with open(os.path.join(os.path.dirname(util.find_spec("torch").origin), "version.py")) as stream:
+                built_for = dict(re.findall(r"(?m)^(cuda|hip)\\b.*= *['\\"]([0-9.]+)", stream.read()))
+            report.update(cuda=built_for.get("cuda"), rocm="hip" in built_for)
+        except OSError:
+            pass
+print("\\n{RESULT} " + json.dumps(report))
 """
 
 _CONDA_ROOTS = ("*conda*", "*forge*", "*mamba*", ".conda", ".local/share/mamba")
@@ -58,26 +60,30 @@ _ENVIRONMENTS = (
 )
 
 
-def probe(
-    path: str,
-    packages: dict[str, list[str]],
-    where: environment.Environment,
-    imported: str | None = None,
-    module: str | None = None,
+def probe(path: str, packages: dict[str, list[str]], where: environment.Environment) -> dict[str, Any]:
+    """`packages` maps import names to the distributions that may provide them. None is imported."""
+    return dict(_ask([path, "-c", _PROBE, json.dumps(packages)], where), path=path)
+
+
+def read_script(
+    sources: dict[str, str], python: str, where: environment.Environment, script: str | None, module: str | None
 ) -> dict[str, Any]:
-    """`packages` maps import names to the distributions that may provide them. Only `imported` is loaded."""
-    timeout = 120 if imported else 20
-    argv = [path, "-c", _PROBE, json.dumps([packages, imported, module])]
-    outcome = commands.run(argv, timeout, env=where.variables or None, cwd=where.folder or None)
-    result = outcome.output.partition(_RESULT)[2]
+    return _ask([*command_for(python, sources["script_reader.py"]), json.dumps([script, module])], where)
+
+
+def command_for(python: str, source: str) -> list[str]:
+    """Runs one of our stand-alone modules, whose first argument is the mark for its reports."""
+    return [python, "-c", _RUN_SOURCE, source, RESULT]
+
+
+def _ask(argv: list[str], where: environment.Environment) -> dict[str, Any]:
+    outcome = commands.run(argv, _TIMEOUT, env=where.variables or None, cwd=where.folder or None)
+    result = outcome.output.partition(RESULT)[2]
     if result:
-        return dict(json.JSONDecoder().raw_decode(result.lstrip())[0], path=path)
+        return dict(json.JSONDecoder().raw_decode(result.lstrip())[0])
     if outcome.status is None:
-        return {"path": path, "problem": f"it gave no answer in {timeout} s", "timed_out": True}
-    return {
-        "path": path,
-        "problem": outcome.output.strip()[-500:] or f"it ended with status {outcome.status}",
-    }
+        return {"problem": f"it gave no answer in {_TIMEOUT} s", "timed_out": True}
+    return {"problem": outcome.output.strip()[-500:] or f"it ended with status {outcome.status}"}
 
 
 def on_path(where: environment.Environment) -> list[str]:

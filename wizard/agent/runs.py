@@ -28,7 +28,7 @@ _waiting: dict[str, subprocess.Popen[bytes]] = {}
 def prepare(sources: dict[str, str], orders: dict[str, Any], files: dict[str, str]) -> dict[str, Any]:
     """Starts a supervisor, which launches nothing until `release`. `files` are written by their paths."""
     folder = orders["folder"]
-    _make_private_folders(os.path.dirname(folder))
+    make_private_folders(os.path.dirname(folder))
     os.mkdir(folder, 0o700)
     files = {
         **files,
@@ -133,16 +133,16 @@ def _read(path: str, offset: int, most: int) -> bytes:
         return b""
 
 
-def _make_private_folders(path: str) -> None:
+def make_private_folders(path: str) -> None:
     if not os.path.isdir(path):
-        _make_private_folders(os.path.dirname(path))
+        make_private_folders(os.path.dirname(path))
         with contextlib.suppress(FileExistsError):
             os.mkdir(path, 0o700)
 
 
 def _write(path: str, text: str) -> None:
     """Atomic, because hosts that share a home folder write the same files at the same time."""
-    _make_private_folders(os.path.dirname(path))
+    make_private_folders(os.path.dirname(path))
     descriptor, temporary = tempfile.mkstemp(dir=os.path.dirname(path))
     with open(descriptor, "w", encoding="utf-8") as stream:
         stream.write(text)

@@ -9,7 +9,7 @@ import threading
 from functools import partial
 from typing import Any, Callable
 
-from . import commands, gpus, identity, names, nettest, pythons, runs, software, usage
+from . import commands, gpus, health, identity, names, nettest, project_files, pythons, runs, software, trial, usage
 
 # Marks our lines, because the user's start-up files may print into the same stream.
 FRAME = b"@@rankwizard@@"
@@ -22,11 +22,24 @@ def methods(sources: dict[str, str]) -> dict[str, Callable[..., Any]]:
         "network": names.describe_network,
         "gpus": gpus.describe,
         "pythons": pythons.search,
-        "software": software.describe,
+        "health": health.describe,
+        "software": partial(software.describe, sources),
+        "framework": trial.framework,
+        "start_trial_ranks": trial.start_ranks,
+        "trial_progress": trial.progress,
+        "end_trial": trial.end,
         "listen": nettest.listen,
         "stop_listening": nettest.stop_listening,
         "dial": nettest.dial,
+        "measure_speed": nettest.measure_speed,
         "port": nettest.describe_port,
+        "locate_project": project_files.locate,
+        "list_folders": project_files.list_folders,
+        "imported_files": partial(project_files.imported_files, sources),
+        "file_sizes": project_files.sizes,
+        "digests": project_files.digests,
+        "read_files": project_files.read,
+        "write_files": project_files.write,
         "prepare_run": partial(runs.prepare, sources),
         "release_run": runs.release,
         "poll_run": runs.poll,
@@ -53,5 +66,6 @@ def serve(sources: dict[str, str]) -> None:
             threading.Thread(target=answer, args=(json.loads(line),), daemon=True).start()
     finally:
         commands.kill_unfinished()
+        trial.end_all()
         # A thread may be stuck in a name look-up or on a dead disk; do not wait for it.
         os._exit(0)

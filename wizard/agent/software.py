@@ -7,13 +7,23 @@ import itertools
 import os
 from typing import Any
 
-from . import environment, pythons
+from . import environment, health, paths, pythons, trial
 
-# No other variable leaves the host: the rest may hold secrets.
-_REPORTED_VARIABLES = ("CUDA_VISIBLE_DEVICES", "GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME")
+# No other variable's value leaves the host: the rest may hold secrets.
+_REPORTED_VARIABLES = (
+    "CUDA_VISIBLE_DEVICES",
+    "GLOO_SOCKET_IFNAME",
+    "NCCL_SOCKET_IFNAME",
+    "NCCL_IB_DISABLE",
+    "NCCL_IB_HCA",
+    "NCCL_NET",
+    "no_proxy",
+    "NO_PROXY",
+)
 
 
 def describe(
+    sources: dict[str, str],
     login: bool,
     setup: str,
     prelude: str,
@@ -21,10 +31,11 @@ def describe(
     python: str | None,
     packages: dict[str, list[str]],
     framework: str,
-    import_framework: bool,
+    trial_name: str | None,
     script: str | None,
     module: str | None,
     needs: list[str],
+    arguments: list[str],
 ) -> dict[str, Any]:
     where = environment.enter(login, setup, prelude)
     report: dict[str, Any] = {
@@ -36,36 +47,50 @@ def describe(
     if not where.reached:
         return report
     folder = os.path.join(os.path.expanduser("~"), os.path.expanduser(workdir)) if workdir else where.folder
-    report["workdir"] = _describe_path(folder, os.X_OK)
-    report["variables"] = {name: where.variables[name] for name in _REPORTED_VARIABLES if name in where.variables}
-    report["needs"] = [_describe_path(os.path.join(folder, os.path.expanduser(path))) for path in needs]
+
+    def full(path: str) -> str:
+        return os.path.join(folder, os.path.expanduser(path))
+
+    found = _job_python(python, packages, framework, where)
+    has_framework = bool(found and framework in found.get("packages", {}))
+    if found and has_framework and trial_name:
+        trial.start(sources["trial_ranks.py"], trial_name, found["path"], where)
+        report["in_trial"] = True
+    report.update(
+        python=found,
+        workdir=paths.describe(folder, os.X_OK),
+        space=health.space(folder),
+        variables={name: where.variables[name] for name in _REPORTED_VARIABLES if name in where.variables},
+        variable_names=sorted(name for name, value in where.variables.items() if value),
+        open_files=where.limits["RLIMIT_NOFILE"],
+        locked_memory=where.limits["RLIMIT_MEMLOCK"],
+        cuda_compat="compat" in where.variables.get("LD_LIBRARY_PATH", "")
+        or bool(glob.glob("/usr/local/cuda*/compat")),
+        needs={path: paths.with_fingerprint(full(path), folders_too=True) for path in needs},
+        arguments={path: paths.with_fingerprint(full(path), folders_too=False) for path in arguments},
+    )
     if script:
-        report["script"] = _describe_path(os.path.join(folder, os.path.expanduser(script)))
+        report["script"] = paths.describe(full(script))
         if report["script"]["kind"] == "missing":
             report["script_found_in"] = _folders_holding(script)
-
-    candidates = [pythons.which(python, where)] if python else pythons.on_path(where)
-    imported = framework if import_framework else None
-    for path in filter(None, candidates):
-        found = pythons.probe(path, packages, where, imported, module)
-        if framework in found.get("packages", {}):
-            return dict(report, python=found)
-        # `python` may be a leftover Python 2 beside a good `python3`.
-        if not report.get("python", {}).get("version", "").startswith("3"):
-            report["python"] = found
+    is_there = report["script"]["kind"] in ("file", "folder") if script else report["workdir"]["kind"] == "folder"
+    if found and has_framework and (script or module) and is_there:
+        report["code"] = pythons.read_script(sources, found["path"], where, script and full(script), module)
     return report
 
 
-def _describe_path(path: str, access: int = os.R_OK) -> dict[str, str]:
-    try:
-        os.stat(path)
-    except PermissionError:
-        kind = "forbidden"
-    except OSError:
-        kind = "missing"
-    else:
-        kind = "forbidden" if not os.access(path, access) else "folder" if os.path.isdir(path) else "file"
-    return {"path": os.path.normpath(path), "kind": kind}
+def _job_python(
+    chosen: str | None, packages: dict[str, list[str]], framework: str, where: environment.Environment
+) -> dict[str, Any] | None:
+    best: dict[str, Any] | None = None
+    for path in filter(None, [pythons.which(chosen, where)] if chosen else pythons.on_path(where)):
+        found = pythons.probe(path, packages, where)
+        if framework in found.get("packages", {}):
+            return found
+        # `python` may be a leftover Python 2 beside a good `python3`.
+        if not (best and best.get("version", "").startswith("3")):
+            best = found
+    return best
 
 
 def _folders_holding(script: str) -> list[str]:

@@ -62,12 +62,11 @@ class ProcReader:
         return Process(pid, int(fields[1]), seconds_after_boot(fields), uid, name, cpu_seconds, memory)
 
     def environment(self, pid: int) -> dict[str, str]:
-        try:
-            with open(f"/proc/{pid}/environ", "rb") as stream:
-                entries = os.fsdecode(stream.read()).split("\0")
-        except OSError:
-            return {}
-        return {name: value for name, equals, value in (entry.partition("=") for entry in entries) if equals}
+        entries = (entry.partition("=") for entry in _read_words(f"/proc/{pid}/environ"))
+        return {name: value for name, equals, value in entries if equals}
+
+    def command(self, pid: int) -> list[str]:
+        return _read_words(f"/proc/{pid}/cmdline")
 
     def listener(self, port: int) -> int | None:
         sockets = set()
@@ -77,6 +76,12 @@ class ProcReader:
                     if fields[3] == _TCP_LISTEN and fields[1].endswith(f":{port:04X}"):
                         sockets.add(f"socket:[{fields[9]}]")
         return next((pid for pid in self.pids() if sockets and sockets & set(_open_files(pid))), None)
+
+
+def _read_words(path: str) -> list[str]:
+    with contextlib.suppress(OSError), open(path, "rb") as stream:
+        return os.fsdecode(stream.read()).rstrip("\0").split("\0")
+    return []
 
 
 def _open_files(pid: int) -> Iterator[str]:

@@ -59,6 +59,12 @@ class PsutilReader:
         except (psutil.Error, OSError):
             return {}
 
+    def command(self, pid: int) -> list[str]:
+        try:
+            return psutil.Process(pid).cmdline()
+        except (psutil.Error, OSError):
+            return []
+
     def listener(self, port: int) -> int | None:
         with contextlib.suppress(psutil.Error, OSError):
             for entry in psutil.net_connections("tcp"):

@@ -28,5 +28,8 @@ class Reader(Protocol):
     def environment(self, pid: int) -> dict[str, str]:
         """Empty where we may not look."""
 
+    def command(self, pid: int) -> list[str]:
+        """Empty where we may not look."""
+
     def listener(self, port: int) -> int | None:
         """The pid that listens on a TCP port, if we may know."""

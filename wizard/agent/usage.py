@@ -27,4 +27,4 @@ def sample(folder: str, with_gpus: bool) -> dict[str, Any]:
         cpu = max(0.0, 100 * (cpu_seconds - before[1]) / (now - before[0])) if before else None
         # Forked workers share most of the rank's memory, so a sum would count it many times.
         ranks.append({"rank": rank["rank"], "cpu": cpu, "memory": family[0].memory})
-    return {"ranks": ranks, "gpus": gpus.describe()["devices"] if with_gpus else []}
+    return {"ranks": ranks, "gpus": gpus.describe(details=False)["devices"] if with_gpus else []}

@@ -1,8 +1,25 @@
 """Facts in, findings out: one module a topic, each with a pure `check(job, survey)`."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-from rankwizard.checks import access, gpus, names, network, paths, software
+from rankwizard.checks import (
+    access,
+    code,
+    data,
+    gpu_health,
+    gpus,
+    links,
+    names,
+    network,
+    paths,
+    rdma,
+    resources,
+    software,
+    surroundings,
+    trial,
+    versions,
+)
 from rankwizard.facts import Survey
 from rankwizard.findings import Finding, apply_ignores, worst_first
 from rankwizard.job.model import Job
@@ -15,12 +32,34 @@ ALL_CHECKS: tuple[Check, ...] = (
     *ESSENTIAL_CHECKS,
     software.check,
     paths.check,
+    code.check,
+    versions.check,
     network.check_port,
+    gpu_health.check,
     gpus.check,
+    rdma.check,
+    resources.check,
+    trial.check,
+    data.check,
+    links.check_speed,
     names.check,
+    surroundings.check,
 )
 
 
 def run_checks(job: Job, survey: Survey, checks: Iterable[Check] = ALL_CHECKS) -> list[Finding]:
     found = [finding for check in checks for finding in check(job, survey)]
-    return worst_first(apply_ignores(found, job.ignore))
+    return worst_first(apply_ignores(_without_forecasts(found), job.ignore))
+
+
+def _without_forecasts(findings: list[Finding]) -> list[Finding]:
+    """A warning that the trial has borne out becomes evidence for the trial's finding, the one that names ranks."""
+    for proof in [finding for finding in findings if finding.ranks]:
+        same = [each for each in findings if each.code == proof.code and set(each.hosts) <= set(proof.hosts)]
+        merged = replace(
+            proof,
+            evidence=tuple(line for each in same for line in each.evidence),
+            remedy=next((each.remedy for each in same if each.remedy), None),
+        )
+        findings = [merged, *(each for each in findings if each not in same)]
+    return findings

@@ -7,7 +7,13 @@ from rankwizard.findings import Finding, Remedy, Severity, make_finding
 from rankwizard.job.model import Job
 from rankwizard.text import join_words
 
-_PARTS = {"network": "the network interfaces", "gpus": "the GPUs", "software": "Python and the job's files"}
+_PARTS = {
+    "network": "the network interfaces",
+    "gpus": "the GPUs",
+    "software": "Python and the job's files",
+    "health": "the disks, memory and processes",
+    "framework": "the framework's import",
+}
 _RETRY_LABELS = {"host-key-unknown": "Show the key again", "ssh-auth-failed": "Log in again"}
 
 
@@ -24,8 +30,8 @@ def check(job: Job, survey: Survey) -> Iterator[Finding]:
                     f"Could not look at {_PARTS[part]} on {host.name}",
                     hosts=[host.name],
                     evidence=[f"{host.name}: {why}"],
-                    # Without the other two parts there is no command to launch.
-                    severity=None if part == "gpus" else Severity.ERROR,
+                    # Without these there is no command to launch.
+                    severity=Severity.ERROR if part in ("network", "software") else None,
                 )
     for problem, names in by_problem.items():
         yield access_finding(list(dict.fromkeys(names)), problem)

@@ -1,61 +1,125 @@
-"""Do the chosen GPUs exist, and are they free?"""
+"""Do the chosen GPUs exist, is there one for each rank, and are they free and alike?"""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 
-from rankwizard.checks.grouping import Edit, Fault, check_each_host
+from rankwizard.checks.grouping import Edit, Fault, by_value, check_each_host, odd_ones
 from rankwizard.facts import Gpu, HostFacts, Survey
-from rankwizard.findings import Finding, Severity
+from rankwizard.findings import Finding, Severity, make_finding
 from rankwizard.job.model import Job
-from rankwizard.launchers.placement import Placement, place_ranks
-from rankwizard.text import count, last_lines, number_ranges, size
+from rankwizard.launchers.backend import Backend, job_backend
+from rankwizard.launchers.placement import VISIBLE_GPUS, Placement, place_ranks
+from rankwizard.text import count, join_words, number_ranges, size
 
 
 def check(job: Job, survey: Survey) -> Iterator[Finding]:
-    placements = place_ranks(job, survey.hosts)
-    return check_each_host(job, survey, lambda job, index, facts: _check_host(job, index, facts, placements[index]))
+    placements, backend = place_ranks(job, survey.hosts), job_backend(job, survey)
+    findings = list(
+        check_each_host(
+            job, survey, lambda job, index, facts: _check_host(job, index, facts, placements[index], backend)
+        )
+    )
+    yield from findings
+    if not any(finding.code == "gpu-missing" for finding in findings):
+        yield from _compare(job, survey, placements, backend)
 
 
 def describe_use(gpu: Gpu) -> str:
     """`free`, or who is using it and how much."""
+    if gpu.fault:
+        return f"faulty ({gpu.fault})"
     if not gpu.busy:
-        return "free"
+        return "split by MIG" if gpu.mig else "free"
     who = ", ".join(dict.fromkeys(map(str, gpu.users))) or "a process that we cannot see"
     return f"used by {who}" + ("" if gpu.memory_used is None else f" ({size(gpu.memory_used * 2**20)})")
 
 
-def _check_host(job: Job, index: int, facts: HostFacts, placement: Placement) -> Iterator[Fault]:
-    if facts.gpus is None:
-        return
-    if facts.gpus.problem:
-        yield Fault(
-            "not-checked",
-            "nvidia-smi could not list the GPUs",
-            last_lines(facts.gpus.problem, 4),
-            fix="If the job needs GPUs, get `nvidia-smi` to work on that host first.",
-        )
+def gpu_title(gpu: Gpu) -> str:
+    memory = "" if gpu.memory_total is None else f" {size(gpu.memory_total * 2**20)}"
+    return f"{gpu.name.removeprefix('NVIDIA ').removeprefix('GeForce ')}{memory}"
+
+
+def choose_free_gpus(job: Job, index: int) -> Edit | None:
+    """For a host whose GPUs the user has named."""
+    return Edit("Choose free GPUs", lambda j: j.with_host(index, gpus=None)) if job.hosts[index].gpus else None
+
+
+def _check_host(job: Job, index: int, facts: HostFacts, placement: Placement, backend: Backend) -> Iterator[Fault]:
+    if facts.gpus is None or facts.gpus.problem:
         return
     devices = {gpu.index: gpu for gpu in facts.gpus.devices}
-    host = job.hosts[index]
-    automatic = Edit("Choose free GPUs", lambda edited: edited.with_host(index, gpus=None))
+    automatic = choose_free_gpus(job, index)
     if missing := [number for number in placement.gpus if number not in devices]:
         present = f"its GPUs are {number_ranges(devices)}." if devices else "nvidia-smi finds no GPU."
-        edit = automatic if host.gpus else None
-        yield Fault("gpu-missing", f"There is no GPU {number_ranges(missing)}", [present], edit=edit)
+        yield Fault("gpu-missing", f"There is no GPU {number_ranges(missing)}", [present], edit=automatic)
         return
-    if 0 < len(placement.gpus) < len(placement.ranks):
+    if twice := [number for number, times in Counter(placement.gpus).items() if times > 1]:
+        once = tuple(dict.fromkeys(placement.gpus))
         yield Fault(
-            "gpu-missing",
+            "gpu-duplicate",
+            f"GPU {number_ranges(twice)} is chosen twice",
+            [f"the job names the GPUs {', '.join(map(str, placement.gpus))}."],
+            edit=Edit("Name each GPU once", lambda edited: edited.with_host(index, gpus=once)),
+        )
+    elif 0 < len(placement.gpus) < len(placement.ranks):
+        yield Fault(
+            "gpu-duplicate",
             "There are more ranks than GPUs",
             [f"{count(len(placement.ranks), 'rank')}, and {count(len(placement.gpus), 'GPU')}."],
-            fix="Start one rank for each GPU. If your script trains on the CPU, choose no GPU (`gpus: []`).",
             edit=Edit("One rank for each GPU", lambda edited: edited.with_settings(index, procs=len(placement.gpus))),
-            severity=Severity.WARNING,  # the script may never touch a GPU
+            # Without NCCL, ranks may share a GPU or never touch one.
+            severity=Severity.ERROR if backend.on_gpus else Severity.INFO if backend.is_stated else Severity.WARNING,
         )
-    if busy := [devices[number] for number in placement.gpus if devices[number].busy]:
-        enough_free = sum(not gpu.busy for gpu in devices.values()) >= len(placement.ranks)
+    elif not placement.gpus and backend.on_gpus and _could_use_nvidia_gpus(facts):
+        why = "the job leaves it none" if devices else "nvidia-smi finds none"
         yield Fault(
-            "gpu-busy",
-            "A chosen GPU is already in use",
-            [f"GPU {gpu.index} is {describe_use(gpu)}." for gpu in busy],
-            edit=automatic if host.gpus and enough_free else None,
+            "gpu-missing", "There is no GPU for NCCL", [f"the script uses NCCL, and {why}."], severity=Severity.WARNING
         )
+    chosen = [devices[number] for number in dict.fromkeys(placement.gpus)]
+    if busy := [gpu for gpu in chosen if gpu.busy and not gpu.fault]:
+        enough_free = sum(not (gpu.busy or gpu.fault or gpu.mig) for gpu in devices.values()) >= len(placement.ranks)
+        evidence = [f"GPU {gpu.index} is {describe_use(gpu)}." for gpu in busy]
+        yield Fault("gpu-busy", "A chosen GPU is already in use", evidence, edit=automatic if enough_free else None)
+    yield from _check_mig([gpu for gpu in chosen if gpu.mig], automatic)
+
+
+def _could_use_nvidia_gpus(facts: HostFacts) -> bool:
+    """Not where the build is the cause, or where GPUs are named in a way that only CUDA can judge."""
+    return bool(facts.python and facts.python.cuda) and not re.search("GPU-|MIG-", facts.variable(VISIBLE_GPUS) or "")
+
+
+def _check_mig(split: list[Gpu], automatic: Edit | None) -> Iterator[Fault]:
+    fix = "Choose GPUs without MIG, or ask an administrator to turn it off (`nvidia-smi -mig 0`)."
+    if empty := [gpu.index for gpu in split if gpu.slices == ()]:
+        evidence = [f"GPU {number_ranges(empty)} is in MIG mode and has no slice, so CUDA cannot use it."]
+        yield Fault("gpu-missing", "A chosen GPU cannot be used", evidence, fix, automatic)
+    elif split:
+        evidence = [f"GPU {gpu.index} is split by MIG into {', '.join(gpu.slices or ['slices'])}." for gpu in split]
+        evidence.append("a rank gets one slice, not the whole GPU, and NCCL may refuse slices.")
+        yield Fault("gpu-mismatch", "A chosen GPU is split by MIG", evidence, fix, automatic, Severity.WARNING)
+
+
+def _compare(job: Job, survey: Survey, placements: list[Placement], backend: Backend) -> Iterator[Finding]:
+    models = {
+        index: tuple(sorted({gpu_title(gpu) for gpu in facts.gpus.devices if gpu.index in placements[index].gpus}))
+        for index, facts in survey.reached().items()
+        if facts.gpus and not facts.gpus.problem
+    }
+    odd = sorted({*odd_ones(models), *(index for index, own in models.items() if len(own) > 1)})
+    if not odd or backend.rules_out_gpus:
+        return
+    evidence = by_value(job, {index: f"{', '.join(own) or 'no GPU'}." for index, own in models.items()})
+    if without := [index for index, own in models.items() if not own]:
+        picks_by_itself = any(facts.code.mentions_gpus for facts in survey.hosts)
+        yield make_finding(
+            "gpu-mismatch",
+            f"Other hosts have GPUs, but {join_words(job.names(without))} will use none",
+            hosts=job.names(without),
+            evidence=[*evidence, "A script that chooses its backend by what it finds would choose two, and hang."],
+            fix="Use hosts that all have GPUs, or train on the CPU everywhere (`gpus: []`).",
+            severity=Severity.WARNING if picks_by_itself else None,
+        )
+    else:
+        title = f"The GPUs of {join_words(job.names(odd))} differ from the job's other GPUs"
+        yield make_finding("gpu-mismatch", title, hosts=job.names(odd), evidence=evidence)

@@ -49,8 +49,7 @@ def _fault(network: Network, book: AddressBook, index: int) -> str | None:
     route = next((route for route in book.every_route(index) if route.address == used), None)
     if route is None or index not in book.proven or route == book.proven[index]:
         return None
-    failed = any(dial.outcome != "ok" for dial in book.dials_to(index, route))
-    return "hostname-wrong-address" if failed or not route.interface.up else None
+    return "hostname-wrong-address" if book.failures(index, route) or not route.interface.up else None
 
 
 def _finding(code: str, job: Job, survey: Survey, routes: dict[int, Route]) -> Finding:

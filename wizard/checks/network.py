@@ -1,21 +1,17 @@
 """Can every host connect to every other, and is the master's port free?"""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
+from rankwizard.checks.firewall import master_port_blocked, ports_blocked
+from rankwizard.checks.grouping import common_end
+from rankwizard.checks.links import large_packets_lost
 from rankwizard.facts import Dial, Survey
 from rankwizard.findings import Finding, Remedy, Severity, make_finding
 from rankwizard.job.model import Job
-from rankwizard.launchers.addresses import AddressBook, Pin, Route
+from rankwizard.launchers.addresses import AddressBook, Pin
+from rankwizard.network_map import describe_dials
 from rankwizard.text import join_words
 
-_OUTCOMES = {
-    "dropped": "no answer",
-    "refused": "refused",
-    "rejected": "rejected",
-    "no-route": "no route",
-    "wrong-host": "another machine answered",
-}
 _MOST_EVIDENCE = 8
 
 
@@ -35,7 +31,7 @@ def check_port(job: Job, survey: Survey) -> Iterator[Finding]:
             f"Port {port.number} is {state} on {master}",
             hosts=[master],
             evidence=[evidence],
-            remedy=Remedy("Let rankwizard choose a free port", replace(job, port=None)) if job.port else None,
+            remedy=Remedy.free_port(job),
         )
 
 
@@ -57,12 +53,14 @@ class _NetworkCheck:
             yield from self._judge_cut_off(cut_off)
         elif cut_off:
             yield self._no_common_network(cut_off, [])
+        if 0 in self.book.proven and (closed := self.book.master_port_failures()):
+            yield master_port_blocked(self.job, self.survey, self.book, closed)
         if self.book.mixes_families():
             on_ipv6 = [index for index, route in self.book.proven.items() if route.ip.version == 6]
             yield make_finding(
                 "address-family-mismatch",
                 f"Only IPv6 reaches {self._list(on_ipv6)}, and only IPv4 reaches the other hosts",
-                hosts=[self.names[index] for index in on_ipv6],
+                hosts=self.job.names(on_ipv6),
                 evidence=[f"{self.names[index]}: {route}" for index, route in self.book.proven.items()],
             )
 
@@ -85,14 +83,17 @@ class _NetworkCheck:
         working = [route for route in self.book.routes(index) if self.book.is_proven(index, route)]
         if allowed and not working and not allowed[0].ip.ip.is_loopback:
             return None  # no other interface does better, so the choice is not the cause
-        failures = [self._describe(dial) for route in allowed for dial in self._failures(index, route)]
+        failures = [dial for route in allowed for dial in self.book.failures(index, route)]
         return make_finding(
             "interface-wrong",
             f"The other hosts cannot reach {name} on {allowed[0] if allowed else pins[0].value}",
             hosts=[name],
             evidence=[
                 f"The job has {pins[0]}.",
-                *(failures[:_MOST_EVIDENCE] or ["That interface is down, or has no address."]),
+                *(
+                    describe_dials(self.job, failures, "a random port")
+                    or ["That interface is down, or has no address."]
+                ),
                 *(f"Every host did reach it on {route}." for route in working[:1]),
             ],
             fix=self._unset_advice(pins[0]),
@@ -123,61 +124,26 @@ class _NetworkCheck:
     def _judge_cut_off(self, cut_off: list[int]) -> Iterator[Finding]:
         failed: list[Dial] = []
         for index in cut_off:
-            # Judge by the route that came closest to working.
-            routes = self.book.allowed(index)
-            if not routes:
+            route = self.book.choice(index)
+            if route is None:
                 yield self._no_common_network([index], [])
                 return
-            best = min(routes, key=lambda route: len(self._failures(index, route)))
-            failed += self._failures(index, best)
-            if not self._failures(index, best) and not any(host.problem for host in self.survey.hosts):
+            failed += self.book.failures(index, route)
+            if not self.book.failures(index, route) and not any(host.problem for host in self.survey.hosts):
                 yield make_finding(
                     "not-checked",
                     f"The network test of {self.names[index]} did not finish",
                     evidence=["A host stopped answering us during the test."],
                     severity=Severity.ERROR,
                 )
-        filtered = [dial for dial in failed if self._shows_a_firewall(dial)]
-        if filtered:
-            yield self._ports_blocked(filtered)
-        pairs = {frozenset((dial.source, dial.target)) for dial in filtered}
+        on_a_path = [dial for dial in failed if self.book.shows_a_path(dial)]
+        if filtered := [dial for dial in on_a_path if dial.outcome != "stalled"]:
+            yield ports_blocked(self.job, self.survey, self.book, filtered)
+        if stalled := [dial for dial in on_a_path if dial.outcome == "stalled"]:
+            yield large_packets_lost(self.job, self.book, stalled)
+        pairs = {frozenset((dial.source, dial.target)) for dial in on_a_path}
         if apart := [dial for dial in failed if frozenset((dial.source, dial.target)) not in pairs]:
-            involved = [{dial.source, dial.target} for dial in apart]
-            yield self._no_common_network(sorted(set.intersection(*involved) or set.union(*involved)), apart)
-
-    def _shows_a_firewall(self, dial: Dial) -> bool:
-        """A failed dial shows a firewall only if there is a path: a shared subnet, or a dial back that worked."""
-        own = self.book.routes(dial.source)
-        if dial.outcome in ("no-route", "wrong-host") or any(route.address == dial.address for route in own):
-            return False
-        route = next(route for route in self.book.routes(dial.target) if route.address == dial.address)
-        return any(mine.ip.network == route.ip.network for mine in own) or any(
-            back.source == dial.target and back.outcome == "ok"
-            for mine in own
-            for back in self.book.dials_to(dial.source, mine)
-        )
-
-    def _ports_blocked(self, dials: list[Dial]) -> Finding:
-        sources, targets = {dial.source for dial in dials}, {dial.target for dial in dials}
-        everywhere = set.intersection(*({dial.source, dial.target} for dial in dials))
-        if len(everywhere) == 1 and len(targets) > 1:
-            # One host is in every failure, and the others accept each other.
-            at_fault = sorted(everywhere)
-            title = f"A firewall blocks connections between {self._list(at_fault)} and the other hosts"
-        else:
-            at_fault = sorted(targets)
-            verb = "does" if len(at_fault) == 1 else "do"
-            title = f"{self._list(at_fault)} {verb} not accept connections from {self._list(sorted(sources))}"
-        peers = [self.book.choice(index) for index in sorted(sources | targets) if [index] != at_fault]
-        addresses = join_words([route.address for route in peers if route], most=16)
-        return make_finding(
-            "ports-blocked",
-            title,
-            hosts=[self.names[index] for index in at_fault],
-            evidence=[self._describe(dial) for dial in dials[:_MOST_EVIDENCE]],
-            fix=f"Ask an administrator to allow all TCP ports on {self._list(at_fault)} for {addresses}. "
-            "In a cloud, look at the security group too. One open port is not enough: ranks use random ports.",
-        )
+            yield self._no_common_network(common_end([(dial.source, dial.target) for dial in apart]), apart)
 
     def _no_common_network(self, at_fault: list[int], dials: list[Dial]) -> Finding:
         if not dials:
@@ -189,23 +155,16 @@ class _NetworkCheck:
         return make_finding(
             "no-common-network",
             title,
-            hosts=[self.names[index] for index in at_fault],
+            hosts=self.job.names(at_fault),
             evidence=[
-                *(self._describe(dial) for dial in dials[:_MOST_EVIDENCE]),
+                *describe_dials(self.job, dials, "a random port"),
                 *map(self._inventory, self.book.hosts[:_MOST_EVIDENCE]),
             ],
         )
-
-    def _failures(self, index: int, route: Route) -> list[Dial]:
-        return [dial for dial in self.book.dials_to(index, route) if dial.outcome != "ok"]
-
-    def _describe(self, dial: Dial) -> str:
-        source, target = self.names[dial.source], self.names[dial.target]
-        return f"{source} to {target} at {dial.address}, on a random port: {_OUTCOMES[dial.outcome]}."
 
     def _inventory(self, index: int) -> str:
         routes = ", ".join(f"{route.interface.name} {route.ip}" for route in self.book.every_route(index))
         return f"{self.names[index]} has: {routes or 'no address'}."
 
     def _list(self, indexes: list[int]) -> str:
-        return join_words([self.names[index] for index in indexes])
+        return join_words(self.job.names(indexes))

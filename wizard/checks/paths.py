@@ -34,15 +34,22 @@ def _check_host(job: Job, index: int, facts: HostFacts) -> Iterator[Fault]:
             fix = "Set the job's folder (`workdir`) to the one that holds your script."
             if len(elsewhere) == 1:  # with several, which is meant would be a guess
                 edit = Edit(f"Use the folder {elsewhere[0]}", lambda j: j.with_settings(index, workdir=elsewhere[0]))
-        return Fault("path-missing", f"{what} {state}", evidence, fix, edit)
+        return Fault(
+            "path-missing",
+            f"{what} {state}",
+            evidence,
+            fix,
+            edit,
+            copying_helps=suggest_folder and path.kind == "missing",
+        )
 
     if software.workdir.kind != "folder":
         # Whatever should be inside it is missing for the same reason.
         yield fault(f"The folder {settings.workdir or '~'}", software.workdir, suggest_folder=True)
         return
     # Python also runs a folder, if it holds a __main__.py.
-    if software.script and software.script.kind not in ("file", "folder"):
+    if software.script and not software.script.is_there:
         yield fault(f"The script {script}", software.script, suggest_folder=True)
-    for name, path in zip(job.needs, software.needs, strict=True):
-        if path.kind not in ("file", "folder"):
+    for name, path in software.needs.items():
+        if not path.is_there:
             yield fault(name, path, suggest_folder=False)

@@ -6,9 +6,9 @@ from rankwizard.checks.grouping import Edit, Fault, check_each_host
 from rankwizard.facts import HostFacts, Software, Survey
 from rankwizard.findings import Finding, Severity
 from rankwizard.job.model import Job
-from rankwizard.launchers import launcher_named
+from rankwizard.launchers import Launcher, launcher_named
 from rankwizard.shellwords import quote_word
-from rankwizard.text import last_lines
+from rankwizard.text import join_words, last_lines, version_numbers
 
 
 def check(job: Job, survey: Survey) -> Iterator[Finding]:
@@ -63,7 +63,7 @@ def _python_fault(job: Job, index: int, facts: HostFacts, software: Software) ->
     if python.version is None:
         evidence_lines = [f"{path} is not a working Python.", *last_lines(python.problem or "", 3)]
         return _with_alternative("python-missing", "The job's Python does not start", evidence_lines, job, index, facts)
-    if tuple(map(int, python.version.split(".")[:2])) < (3, 8):
+    if version_numbers(python.version) < (3, 8):
         too_old = [f"{path} is Python {python.version}."]
         return _with_alternative("python-missing", "The job's Python is older than 3.8", too_old, job, index, facts)
     if launcher.framework not in python.packages:
@@ -76,23 +76,26 @@ def _python_fault(job: Job, index: int, facts: HostFacts, software: Software) ->
             facts,
             otherwise=f"Choose a Python that has it, or install it:\n  {quote_word(path)} {launcher.install_hint}",
         )
-    if python.import_error:
+    if facts.framework and facts.framework.import_error:
         return Fault(
             "module-missing",
             f"{launcher.framework_title} is installed but cannot be imported",
-            [f"in {path}, `import {launcher.framework}` fails.", *last_lines(python.import_error, 4)],
+            [f"in {path}, `import {launcher.framework}` fails.", *last_lines(facts.framework.import_error, 4)],
             fix=f"Repair or reinstall {launcher.framework_title}, until this works:\n"
             f"  {quote_word(path)} -c 'import {launcher.framework}'",
         )
-    if python.module_found is False and software.workdir and software.workdir.kind == "folder":
-        module = launcher.entry_point(settings.command or ())[1]
-        return Fault(
-            "module-missing",
-            f"The module {module} is missing",
-            [f"{path} does not find it from {facts.shorten(software.workdir.path)}."],
-            fix="Set the folder to the one that holds the module, or install it.",
-        )
     return None
+
+
+def use_python(index: int, path: str) -> Edit:
+    return Edit(f"Use {path}", lambda job: job.with_settings(index, python=path))
+
+
+def other_pythons(facts: HostFacts, launcher: Launcher) -> list[str]:
+    """A line of evidence, if the host has other environments that may be the one that was meant."""
+    own = facts.python and facts.python.prefix
+    others = [facts.shorten(python.path) for python in facts.pythons_with(launcher.framework) if python.prefix != own]
+    return [f"{launcher.framework_title} is also in {join_words(others)}."] if others else []
 
 
 def _with_alternative(
@@ -115,5 +118,5 @@ def _with_alternative(
         problem,
         [*evidence, f"{path} has {launcher.framework_title} {version}."],
         fix=f"Use the Python that has {launcher.framework_title}: set `python: {path}`.",
-        edit=Edit(f"Use {path}", lambda edited: edited.with_settings(index, python=path)),
+        edit=use_python(index, path),
     )

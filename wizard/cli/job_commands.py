@@ -4,30 +4,32 @@ import argparse
 import asyncio
 import contextlib
 import signal
-import sys
+import textwrap
 from collections.abc import Callable, Iterator
 
-from rankwizard.cli.output import Printer, note, print_json, print_table
+from rankwizard.checks.grouping import by_value
+from rankwizard.cli.output import Printer, note, print_json, print_table, text_width
 from rankwizard.cli.run_commands import print_events, report_stop
 from rankwizard.cli.terminal import open_cluster, ssh_config
 from rankwizard.diagnosis.verdict import RunState
 from rankwizard.hosts.cluster import Cluster
 from rankwizard.job.load import load_job
 from rankwizard.job.model import Job
+from rankwizard.network_map import NetworkMap
 from rankwizard.preflight import Depth, Report, preflight
 from rankwizard.runs.events import Ended, Started
 from rankwizard.runs.follow import Follower
 from rankwizard.runs.start import LaunchError, start_run
 from rankwizard.runs.store import RunStore, StoredRun
-from rankwizard.text import count, number_ranges
+from rankwizard.text import count, join_words, number_ranges, plain
 
 
 async def check(arguments: argparse.Namespace) -> int:
     job = load_job(arguments.job)
     async with open_cluster(ssh_config(arguments.ssh_config)) as cluster:
-        report = await preflight(job, cluster, Depth.QUICK if arguments.quick else Depth.FULL, _progress)
+        report = await _preflight(job, cluster, Depth.QUICK if arguments.quick else Depth.FULL)
     if arguments.json:
-        print_json({"findings": [finding.to_json() for finding in report.findings], "hosts": report.hosts_json()})
+        print_json(report.to_json())
     else:
         _print_report(report)
     return 1 if report.blocker else 0
@@ -60,7 +62,7 @@ async def run_job(job: Job, cluster: Cluster, store: RunStore, printer: Printer,
 async def _check_and_launch(
     job: Job, cluster: Cluster, store: RunStore, printer: Printer, depth: Depth
 ) -> StoredRun | None:
-    report = await preflight(job, cluster, depth, _progress)
+    report = await _preflight(job, cluster, depth)
     for finding in report.findings:
         printer.show(finding)
     cause = report.blocker
@@ -117,9 +119,22 @@ def _on_interrupt(callback: Callable[[], object]) -> Iterator[None]:
         loop.remove_signal_handler(signal.SIGINT)
 
 
-def _progress(text: str) -> None:
-    if sys.stderr.isatty():
-        note(f"{text}...")
+async def _preflight(job: Job, cluster: Cluster, depth: Depth) -> Report:
+    doing = ""
+
+    def progress(text: str) -> None:
+        nonlocal doing
+        # A step is told again when its list of hosts or its countdown changes, and once is enough here.
+        if text.split()[:2] != doing.split()[:2]:
+            note(f"{text}...")
+        doing = text
+
+    report = await preflight(job, cluster, depth, progress)
+    if names := list(cluster.connector.password_logins):
+        note(
+            f"To log in to {join_words(names)} without a password, let the wizard install your key, or use ssh-copy-id."
+        )
+    return report
 
 
 def _print_report(report: Report) -> None:
@@ -129,8 +144,22 @@ def _print_report(report: Report) -> None:
         cells = [host["name"], host["interface"], host["address"], number_ranges(host["ranks"]), gpus]
         rows.append([cell or "-" for cell in cells])
     print_table(rows)
+    _print_network(report)
     printer = Printer(as_json=False)
     for finding in report.findings:
         printer.show(finding)
     errors = sum(finding.blocks for finding in report.findings)
-    print(f"Not ready: {count(errors, 'error')} to fix first." if errors else "Ready to launch.")
+    if errors:
+        print(f"Not ready: {count(errors, 'error')} to fix first.")
+    else:
+        print(f"{report.proof or 'No all-reduce was tried'}.\nReady to launch.")
+
+
+def _print_network(report: Report) -> None:
+    network = NetworkMap(report.job, report.survey)
+    print()
+    if len(report.job.hosts) > 1:
+        print_table([["".join(cell.text for cell in row)] for row in network.matrix(text_width())])
+        reasons = {index: reason for index in range(len(report.job.hosts)) if (reason := network.reason(index))}
+        for line in [*network.notes(), *by_value(report.job, reasons)]:
+            print(textwrap.fill(plain(line), text_width(), subsequent_indent="  "))

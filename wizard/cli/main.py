@@ -33,7 +33,7 @@ def main(argv: list[str] | None = None) -> int:
 def _dispatch(arguments: argparse.Namespace) -> int:
     import asyncio
 
-    from rankwizard.cli import demo, interactive, job_commands, run_commands
+    from rankwizard.cli import demo, explain, interactive, job_commands, run_commands
 
     commands = {
         "wizard": interactive.wizard,
@@ -44,6 +44,7 @@ def _dispatch(arguments: argparse.Namespace) -> int:
         "status": run_commands.status,
         "logs": run_commands.logs,
         "stop": run_commands.stop,
+        "explain": explain.explain,
         "list": run_commands.list_runs,
     }
     return asyncio.run(commands[arguments.command](arguments))

@@ -5,10 +5,11 @@ import os
 import shutil
 import sys
 import textwrap
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rankwizard.diagnosis.verdict import RunState
-from rankwizard.findings import Finding
+from rankwizard.findings import COPY_PROJECT, Finding
 from rankwizard.runs.events import Ended, Event, Line, Started
 from rankwizard.text import plain
 
@@ -18,6 +19,10 @@ _ENDINGS = {
     RunState.STOPPED: ("The job was stopped.", "warning"),
     RunState.FAILED: ("The job failed.", "error"),
 }
+
+
+def text_width() -> int:
+    return max(40, min(shutil.get_terminal_size().columns, 110) - 2)
 
 
 def print_json(value: Any) -> None:
@@ -73,14 +78,17 @@ class Printer:
         print(self._paint(text, _COLOURS[tone]) + (f" {plain(event.cause.title)}." if event.cause else ""))
 
     def _show_finding(self, finding: Finding) -> None:
-        print(f"\n{self._paint(finding.label, _COLOURS[finding.label])}: {plain(finding.title)} [{finding.code}]")
-        sections = {
-            "Evidence": finding.evidence,
-            "Effect": [finding.impact],
-            "Then": finding.consequences,
-            "Fix": finding.fix.split("\n"),
-        }
-        width = min(shutil.get_terminal_size().columns, 110) - 12
+        heading = _wrap(f"{finding.label}: {plain(finding.title)} [{finding.code}]", text_width())
+        print("\n" + self._paint(finding.label, _COLOURS[finding.label]) + "\n  ".join(heading)[len(finding.label) :])
+        fix = finding.fix.split("\n")
+        if finding.remedy is COPY_PROJECT:
+            fix.append("The wizard can copy the project for you: `rankwizard JOB`, then p in the Check step.")
+        self.show_sections(
+            {"Evidence": finding.evidence, "Effect": [finding.impact], "Then": finding.consequences, "Fix": fix}
+        )
+
+    def show_sections(self, sections: Mapping[str, Sequence[str]]) -> None:
+        width = text_width() - 10
         for label, paragraphs in sections.items():
             lines = [line for paragraph in paragraphs for line in _wrap(plain(paragraph), width)]
             for at, line in enumerate(lines):

@@ -1,15 +1,16 @@
-"""Has every host dial every other on a random port, and check by a nonce that the right one answered."""
+"""Has every host dial every other, and check by a nonce that the right one answered."""
 
 import asyncio
 import contextlib
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
 
-from rankwizard.facts import Dial, Survey
+from rankwizard.checks.links import SLOW_MEGABITS
+from rankwizard.facts import Dial, Port, Speed, Survey
 from rankwizard.hosts.link import AgentError
 from rankwizard.hosts.session import HostSession
 from rankwizard.job.model import Job
@@ -17,6 +18,10 @@ from rankwizard.launchers.addresses import AddressBook
 
 # Longer than the 3 s after which Linux gives up on a silent neighbour, so that it is not taken for a firewall.
 _DIAL_SECONDS = 4
+_HEAD_START_SECONDS = 0.5
+_FEW_HOSTS = 8
+
+Sessions = Sequence[HostSession]
 
 
 @dataclass(frozen=True)
@@ -25,36 +30,123 @@ class _Listener:
     nonce: str
 
 
-async def run_network_test(job: Job, survey: Survey, sessions: Sequence[HostSession]) -> tuple[Dial, ...]:
+async def run_network_test(job: Job, survey: Survey, sessions: Sessions) -> Survey:
     """Tries each host's most likely address and its name's, and the others only if that finds no way."""
     book = AddressBook(job, survey)
     if len(book.hosts) < 2:
-        return ()
+        return survey
     likely = {index: book.likely_addresses(index) for index in book.hosts}
-    dials = await _dial_all(sessions, likely)
-    if AddressBook(job, replace(survey, dials=dials)).all_proven():
-        return dials
     others = {
         index: [route.address for route in book.routes(index) if route.address not in likely[index]]
         for index in book.hosts
     }
-    return dials + await _dial_all(sessions, others)
+    every = {index: likely[index] + others[index] for index in book.hosts}
+    job_port = survey.port.number if survey.port and survey.port.free and 0 in every else None
+    async with (
+        _listening(sessions, every) as listeners,
+        _listening(sessions, {0: every[0]} if job_port else {}, job_port or 0) as master,
+    ):
+
+        async def dial_round(addresses: Mapping[int, list[str]]) -> Survey:
+            dials, master_dials = await asyncio.gather(
+                *(_dial(sessions, addresses, each) for each in (listeners, master))
+            )
+            return replace(survey, dials=dials, master_dials=master_dials)
+
+        first = asyncio.create_task(dial_round(likely))
+        second: asyncio.Task[Survey] | None = None
+        try:
+            # Among a few hosts, a round that takes long is waiting for lost packets. Both can wait together.
+            await asyncio.wait([first], timeout=_HEAD_START_SECONDS if len(book.hosts) <= _FEW_HOSTS else None)
+            if not first.done():
+                second = asyncio.create_task(dial_round(others))
+            tested = await first
+            if not AddressBook(job, tested).all_proven():
+                more = await (second or dial_round(others))
+                tested = replace(
+                    tested, dials=tested.dials + more.dials, master_dials=tested.master_dials + more.master_dials
+                )
+        finally:
+            for task in filter(None, (first, second)):
+                task.cancel()
+    return _with_an_open_port(job, tested, listeners.get(0))
 
 
-async def _dial_all(sessions: Sequence[HostSession], addresses: Mapping[int, list[str]]) -> tuple[Dial, ...]:
-    """A host that stops answering leaves its dials out. The check reports those as not tested."""
+def _with_an_open_port(job: Job, survey: Survey, random: _Listener | None) -> Survey:
+    """Some firewalls open only the kernel's range of ports. If the choice is ours, take the port that passed."""
+    book = AddressBook(job, survey)
+    if job.port is None and random and 0 in book.proven and book.master_port_failures():
+        return replace(survey, port=Port(random.port), master_dials=tuple(book.dials_to(0, book.proven[0])))
+    return survey
+
+
+async def measure_ring(job: Job, survey: Survey, sessions: Sessions) -> tuple[Speed, ...]:
+    """Each host sends to the next, as in an all-reduce."""
+    book = AddressBook(job, survey)
+    routes = {index: route for index, route in book.proven.items() if not route.ip.ip.is_loopback}
+    ring = list(routes)
+    if len(ring) < 2:
+        return ()
+    best: dict[tuple[int, int], float] = {}
+    # Few at a time, because hosts may share a switch's uplink.
+    turns = asyncio.Semaphore(_FEW_HOSTS)
+    async with _listening(sessions, {index: [route.address] for index, route in routes.items()}) as listeners:
+
+        async def measure(hops: Iterable[tuple[int, int]]) -> None:
+            await asyncio.gather(*(measure_hop(*hop) for hop in hops if hop[1] in listeners))
+
+        async def measure_hop(source: int, target: int) -> None:
+            with contextlib.suppress(AgentError):
+                async with turns:
+                    speed = await sessions[source].call(
+                        float, "measure_speed", 10, address=routes[target].address, **vars(listeners[target])
+                    )
+                best[source, target] = max(speed, best.get((source, target), 0))
+
+        await measure(zip(ring, [*ring[1:], ring[0]], strict=True))
+        if slow := [hop for hop, speed in best.items() if speed < SLOW_MEGABITS]:
+            await measure(slow)  # a busy moment is not a slow link
+        if slow := [hop for hop in slow if best[hop] < SLOW_MEGABITS]:
+            # A third host tells which end of a slow hop is the cause.
+            source, target = slow[0]
+            for third in [index for index in ring if index not in slow[0]][:1]:
+                await measure({(source, third), (third, target)} - best.keys())
+    return tuple(Speed(*hop, speed) for hop, speed in sorted(best.items()))
+
+
+@contextlib.asynccontextmanager
+async def _listening(
+    sessions: Sessions, addresses: Mapping[int, list[str]], port: int = 0
+) -> AsyncIterator[dict[int, _Listener]]:
+    """A host that stops answering is left out. The check reports it as not tested."""
     listeners: dict[int, _Listener] = {}
+    nonces = {index: secrets.token_hex(16) for index in addresses if addresses[index]}
 
     async def listen(index: int) -> None:
-        nonce = secrets.token_hex(16)
         only_address = addresses[index][0] if len(addresses[index]) == 1 else None
         with contextlib.suppress(AgentError):
-            port = await sessions[index].call(int, "listen", nonce=nonce, address=only_address)
-            listeners[index] = _Listener(port, nonce)
+            number = await sessions[index].call(int, "listen", nonce=nonces[index], address=only_address, port=port)
+            listeners[index] = _Listener(number, nonces[index])
 
+    async def stop_listening(index: int) -> None:
+        with contextlib.suppress(AgentError):
+            await sessions[index].call(type(None), "stop_listening", 3, nonce=nonces[index])
+
+    try:
+        await asyncio.gather(*map(listen, nonces))
+        yield listeners
+    finally:
+        await asyncio.gather(*map(stop_listening, nonces))
+
+
+async def _dial(
+    sessions: Sessions, addresses: Mapping[int, list[str]], listeners: Mapping[int, _Listener]
+) -> tuple[Dial, ...]:
     async def dial_from(source: int) -> list[Dial]:
-        pairs = [(target, address) for target in listeners if target != source for address in addresses[target]]
+        pairs = [(target, address) for target in sorted(listeners) if target != source for address in addresses[target]]
         targets = [{"address": address, **vars(listeners[target])} for target, address in pairs]
+        if not targets:
+            return []
         try:
             results = await sessions[source].call(
                 list[dict[str, Any]], "dial", 180, targets=targets, timeout=_DIAL_SECONDS
@@ -66,13 +158,4 @@ async def _dial_all(sessions: Sequence[HostSession], addresses: Mapping[int, lis
             for (target, address), result in zip(pairs, results, strict=True)
         ]
 
-    async def stop_listening(index: int) -> None:
-        with contextlib.suppress(AgentError):
-            await sessions[index].call(type(None), "stop_listening", 3, nonce=listeners[index].nonce)
-
-    try:
-        await asyncio.gather(*(listen(index) for index in addresses if addresses[index]))
-        by_source = await asyncio.gather(*map(dial_from, addresses))
-    finally:
-        await asyncio.gather(*map(stop_listening, listeners))
-    return tuple(dial for dials in by_source for dial in dials)
+    return tuple(dial for dials in await asyncio.gather(*map(dial_from, addresses)) for dial in dials)

@@ -2,15 +2,16 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import replace
+from typing import Any
 
-from rankwizard.facts import HostFacts, Port, Software, Survey
-from rankwizard.hosts.cluster import Cluster
+from rankwizard.facts import Framework, Gpus, Health, HostFacts, Network, Port, Python, Software, Sureness, Survey
 from rankwizard.hosts.link import AgentError
-from rankwizard.hosts.network_test import run_network_test
+from rankwizard.hosts.network_test import measure_ring, run_network_test
 from rankwizard.hosts.session import HostSession
-from rankwizard.job.model import Host, Job
+from rankwizard.job.arguments import path_arguments
+from rankwizard.job.model import Job
 from rankwizard.launchers import FRAMEWORK_PACKAGES, launcher_named
 from rankwizard.shellwords import change_folder, exports
 from rankwizard.text import join_words
@@ -18,66 +19,125 @@ from rankwizard.text import join_words
 Progress = Callable[[str], None]
 
 
-async def survey_hosts(job: Job, cluster: Cluster, *, import_framework: bool, progress: Progress) -> Survey:
-    sessions = [cluster.session(host) for host in job.hosts]
-    unanswered = [host.name for host in job.hosts]
+class Surveyor:
+    """Slow questions are asked early and answered while the network is tested."""
 
-    async def ask(host: Host, session: HostSession) -> HostFacts:
-        facts = await _host_facts(job, host, session, import_framework)
-        unanswered.remove(host.name)
-        if unanswered:
-            progress(f"Looking at {join_words(unanswered)}")
-        return facts
+    def __init__(
+        self, job: Job, sessions: list[HostSession], *, thorough: bool, trial_name: str | None, progress: Progress
+    ) -> None:
+        """With `trial_name`, each host's Python imports the framework and then waits under that name."""
+        self._job = job
+        self._sessions = sessions
+        self._thorough = thorough
+        self._trial_name = trial_name
+        self._progress = progress
+        self._launcher = launcher_named(job.launcher)
+        self._facts = [HostFacts() for _ in job.hosts]
+        self._slow: list[tuple[str, int, asyncio.Task[None]]] = []
 
-    progress(f"Looking at {join_words(unanswered)}")
-    survey = Survey(tuple(await asyncio.gather(*map(ask, job.hosts, sessions))))
-    progress("Testing the network between the hosts")
-    dials = await run_network_test(job, survey, sessions)
-    port = None
-    with contextlib.suppress(AgentError):
-        port = await sessions[0].call(Port, "port", port=job.port)
-    # A host may have gone away since it answered.
-    hosts = (
-        replace(facts, problem=session.facts.problem) for facts, session in zip(survey.hosts, sessions, strict=True)
-    )
-    return Survey(tuple(hosts), dials, port)
+    async def survey(self) -> Survey:
+        try:
+            # A host that is listed twice would start two trials under one name.
+            firsts = [index for index, session in enumerate(self._sessions) if self._sessions.index(session) == index]
+            await self._wait([("Looking at", index, asyncio.create_task(self._look_at(index))) for index in firsts])
+            self._search_for_other_pythons()
+            self._progress("Testing the network between the hosts")
+            survey = await run_network_test(self._job, Survey(self._hosts(), port=await self._port()), self._sessions)
+            if self._thorough:
+                survey = replace(survey, speeds=await measure_ring(self._job, survey, self._sessions))
+            await self._wait(self._slow)
+        finally:
+            for _, _, task in self._slow:
+                task.cancel()
+        return replace(survey, hosts=self._hosts())
 
+    def _hosts(self) -> tuple[HostFacts, ...]:
+        # A host may have gone away since it answered.
+        return tuple(
+            replace(self._facts[self._sessions.index(session)], problem=session.facts.problem)
+            for session in self._sessions
+        )
 
-async def _host_facts(job: Job, host: Host, session: HostSession, import_framework: bool) -> HostFacts:
-    if not await session.connect(job.settings_for(host).python):
-        return HostFacts(problem=session.facts.problem)
-    hardware = asyncio.create_task(session.learn_hardware())
-    try:
-        software = await _software(job, host, session, import_framework)
-    except AgentError as error:
-        await hardware
-        return replace(session.facts, gaps={**session.facts.gaps, "software": str(error)})
-    await hardware
-    # The search takes a while, so it is made only when the fix would name another Python.
-    if software.python is None or launcher_named(job.launcher).framework not in software.python.packages:
-        await session.learn_pythons()
-    return replace(session.facts, software=software)
+    async def _wait(self, work: list[tuple[str, int, asyncio.Task[None]]]) -> None:
+        try:
+            while unfinished := [entry for entry in work if not entry[2].done()]:
+                doing = unfinished[0][0]
+                names = [self._job.hosts[index].name for what, index, _ in unfinished if what == doing]
+                self._progress(f"{doing} {join_words(names)}")
+                await asyncio.wait([task for _, _, task in unfinished], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.gather(*(task for _, _, task in work))
+        finally:
+            for _, _, task in work:
+                task.cancel()
 
+    def _meanwhile(self, doing: str, index: int, work: Coroutine[Any, Any, None]) -> None:
+        self._slow.append((doing, index, asyncio.create_task(work)))
 
-async def _software(job: Job, host: Host, session: HostSession, import_framework: bool) -> Software:
-    settings = job.settings_for(host)
-    launcher = launcher_named(job.launcher)
-    script, module = launcher.entry_point(settings.command or ())
-    # A missing folder is reported with the rest, so here it does not end the shell.
-    enter_folder = [f"{change_folder(settings.workdir)} 2>/dev/null"] if settings.workdir else []
-    return await session.call(
-        Software,
-        "software",
-        300,
-        login=session.logs_in,
-        setup=settings.setup or "",
-        prelude="\n".join(enter_folder + exports(settings.env)),
-        workdir=settings.workdir,
-        python=settings.python,
-        packages=FRAMEWORK_PACKAGES,
-        framework=launcher.framework,
-        import_framework=import_framework,
-        script=script,
-        module=module,
-        needs=list(job.needs),
-    )
+    async def _learn(self, index: int, returns: Any, part: str, deadline: float = 30, /, **arguments: Any) -> None:
+        try:
+            value = await self._sessions[index].call(returns, part, deadline, **arguments)
+            self._facts[index] = replace(self._facts[index], **{part: value})
+        except AgentError as error:
+            self._facts[index] = replace(self._facts[index], gaps={**self._facts[index].gaps, part: str(error)})
+
+    async def _look_at(self, index: int) -> None:
+        session = self._sessions[index]
+        if not await session.connect(self._job.settings_for(self._job.hosts[index]).python):
+            return
+        self._facts[index] = HostFacts(identity=session.facts.identity, clock_offset=session.clock_offset)
+        self._meanwhile("Asking nvidia-smi on", index, self._learn(index, Gpus, "gpus", 40))
+        if self._thorough:
+            self._meanwhile("Looking at the disks of", index, self._learn(index, Health, "health"))
+        await asyncio.gather(self._learn(index, Network, "network"), self._learn_software(index))
+        if (software := self._facts[index].software) and software.in_trial:
+            importing = self._learn(index, Framework, "framework", 150, name=self._trial_name)
+            self._meanwhile(f"Importing {self._launcher.framework_title} on", index, importing)
+
+    async def _learn_software(self, index: int) -> None:
+        settings = self._job.settings_for(self._job.hosts[index])
+        command = settings.command or ()
+        script, module = self._launcher.entry_point(command) if self._thorough else (None, None)
+        # A missing folder is reported with the rest, so here it does not end the shell.
+        enter_folder = [f"{change_folder(settings.workdir)} 2>/dev/null"] if settings.workdir else []
+        await self._learn(
+            index,
+            Software,
+            "software",
+            300,
+            login=self._sessions[index].logs_in,
+            setup=settings.setup or "",
+            prelude="\n".join(enter_folder + exports(settings.env)),
+            workdir=settings.workdir,
+            python=settings.python,
+            packages=FRAMEWORK_PACKAGES,
+            framework=self._launcher.framework,
+            trial_name=self._trial_name,
+            script=script,
+            module=module,
+            needs=list(self._job.needs) if self._thorough else [],
+            arguments=path_arguments(command) if self._thorough else [],
+        )
+
+    def _search_for_other_pythons(self) -> None:
+        """The search takes a while, so it is made only where the fix may name another Python."""
+        for index in self._hosts_with_doubtful_pythons() if self._thorough else ():
+            login = self._sessions[index].logs_in
+            search = self._learn(index, tuple[Python, ...], "pythons", 180, login=login, packages=FRAMEWORK_PACKAGES)
+            self._meanwhile("Searching for Pythons on", index, search)
+
+    def _hosts_with_doubtful_pythons(self) -> Iterable[int]:
+        versions = {
+            index: facts.python and facts.python.packages.get(self._launcher.framework)
+            for index, facts in enumerate(self._facts)
+            if facts.software
+        }
+        differ = len(set(filter(None, versions.values()))) > 1
+        for index, version in versions.items():
+            lacks_a_module = any(each.sureness is Sureness.ALWAYS for each in self._facts[index].code.missing)
+            if differ or version is None or lacks_a_module:
+                yield index
+
+    async def _port(self) -> Port | None:
+        with contextlib.suppress(AgentError):
+            return await self._sessions[0].call(Port, "port", port=self._job.port)
+        return None

@@ -1,7 +1,7 @@
 """A job as plain, immutable data. `None` means "not set": inherit it, or choose for the user."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -58,6 +58,9 @@ class Job:
             script = PurePosixPath(command[0].removeprefix("builtin:")).stem
         return re.sub(r"[^\w]+", "-", self.name or script)[:40].strip("-") or "job"
 
+    def names(self, indexes: Iterable[int]) -> list[str]:
+        return [self.hosts[index].name for index in indexes]
+
     def settings_for(self, host: Host) -> Settings:
         return host.settings.over(self.settings)
 
@@ -68,6 +71,9 @@ class Job:
 
     def without_hosts(self, *indexes: int) -> "Job":
         return replace(self, hosts=tuple(host for at, host in enumerate(self.hosts) if at not in indexes))
+
+    def with_env(self, **variables: str) -> "Job":
+        return self.with_settings(None, env={**self.settings.env, **variables})
 
     def with_settings(self, index: int | None, **changes: Any) -> "Job":
         """Changes one host's settings, or the whole job's when `index` is None."""

@@ -37,10 +37,9 @@ def parse_gpus(text: str) -> tuple[int, ...]:
         numbers = [parse_number(end, "A GPU", 0, MAX_GPU_NUMBER) for end in ends]
         if numbers[-1] < numbers[0]:
             raise InputError(f"Write the GPU range {part!r} from low to high.")
-        for number in range(numbers[0], numbers[-1] + 1):
-            if number in gpus:
-                raise InputError(f"GPU {number} is listed twice. Each rank needs a GPU of its own.")
-            gpus.append(number)
+        gpus += range(numbers[0], numbers[-1] + 1)
+        if len(gpus) > MAX_GPU_NUMBER + 1:
+            raise InputError(f"A host can have at most {MAX_GPU_NUMBER + 1} GPUs.")
     return tuple(gpus)
 
 

@@ -18,6 +18,12 @@ class HostBlueprint:
     python: str = "with-torch"
     """Or `absent`, `without-torch`, or `refuses-launcher`."""
     holds_port: bool = False
+    script_is_edited: bool = False
+    named_interface: str | None = None
+    profile: str = ""
+    """Shell lines for its login."""
+    network: str = ""
+    """Shell lines for its namespaces."""
 
 
 def _two_hosts() -> list[HostBlueprint]:
@@ -39,15 +45,31 @@ class Blueprint:
 class Fault:
     plant: Callable[[Blueprint], None]
     needs_namespaces: bool = False
+    needs_program: str | None = None
 
 
-def _on_host(index: int, *, needs_namespaces: bool = False, **changes: object) -> Fault:
-    return Fault(lambda blueprint: vars(blueprint.hosts[index]).update(changes), needs_namespaces)
+def _on_host(
+    index: int, *, needs_namespaces: bool = False, needs_program: str | None = None, **changes: object
+) -> Fault:
+    return Fault(lambda blueprint: vars(blueprint.hosts[index]).update(changes), needs_namespaces, needs_program)
+
+
+def _jumbo_frames(blueprint: Blueprint) -> None:
+    for host in blueprint.hosts:
+        host.network = f"ip link set {host.interface} mtu 9000"  # the switch stays at 1500
 
 
 def _on_job(**changes: object) -> Fault:
     return Fault(lambda blueprint: vars(blueprint).update(changes))
 
+
+_FIREWALL = """
+    nft add table inet filter
+    nft add chain inet filter input '{ type filter hook input priority 0; policy drop; }'
+    nft add rule inet filter input ct state established accept
+    nft add rule inet filter input iif lo accept
+"""
+_SLOW_CABLE = "tc qdisc add dev enp3s0 root tbf rate 90mbit burst 64kb latency 50ms"
 
 DEFAULT_FAULT = "hostname-loopback"
 
@@ -61,6 +83,14 @@ FAULTS: dict[str, Fault] = {
     "host-key-unknown": _on_host(1, key_is_known=False),
     "host-key-changed": _on_host(1, key_has_changed=True),
     "duplicate-host": _on_job(lists_first_host_twice=True),
+    "interface-missing": _on_host(1, needs_namespaces=True, named_interface="eth0"),
+    "no-common-network": _on_host(1, needs_namespaces=True, address="198.51.100.11", resolves_to="198.51.100.11"),
+    "ports-blocked": _on_host(1, needs_namespaces=True, needs_program="nft", network=_FIREWALL),
+    "mtu-mismatch": Fault(_jumbo_frames, needs_namespaces=True),
+    "slow-link": _on_host(1, needs_namespaces=True, needs_program="tc", network=_SLOW_CABLE),
+    "stale-environment": _on_host(1, profile="export RANK=0 WORLD_SIZE=1 PET_STANDALONE=1"),
+    "open-files-low": _on_host(1, profile="ulimit -S -n 256"),
+    "code-mismatch": _on_host(1, script_is_edited=True),
     "python-missing": _on_host(1, python="absent"),
     "module-missing": _on_host(1, python="without-torch"),
     "path-missing": _on_host(1, has_script=False),

@@ -20,8 +20,12 @@ def furnish_home(home: Path, host: HostBlueprint, python: str) -> None:
     """`python` is a real one that has torch. The host's own are small scripts that start it."""
     (home / "project").mkdir(parents=True)
     if host.has_script:
-        (home / "project" / "train.py").write_text(read_asset("examples/test_job.py"), encoding="utf-8")
-    (home / ".profile").write_text(f'PATH="$HOME/venv/bin:{SYSTEM_PATH}"\n')
+        script = read_asset("examples/test_job.py")
+        script = script.replace("lr=0.02", "lr=0.05") if host.script_is_edited else script
+        (home / "project" / "train.py").write_text(script, encoding="utf-8")
+    # macOS starts with a limit that Check would warn of.
+    more_files = '[ "$(ulimit -n)" -ge 1024 ] 2>/dev/null || ulimit -S -n 1024'
+    (home / ".profile").write_text(f'PATH="$HOME/venv/bin:{SYSTEM_PATH}"\n{more_files}\n{host.profile}\n')
     start = f"exec {shlex.quote(python)}"
     # Where the job's Python is at fault there is a good one elsewhere, for the wizard to find.
     pythons = {

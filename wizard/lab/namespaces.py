@@ -66,6 +66,7 @@ def host_command(switch_pid: int, host: HostBlueprint, folder: Path, server: lis
         ip address add {host.address}/24 dev {host.interface}
         ip link set {host.interface} up
         ip link set lo up
+        {host.network}
         exec "$@"
     """
     enter_switch = ["nsenter", "-t", str(switch_pid), "-U", "-n", "--preserve-credentials"]

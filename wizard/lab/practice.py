@@ -45,6 +45,9 @@ async def practice_cluster(fault: str | None) -> AsyncIterator[PracticeCluster]:
     obstacle = await namespaces.why_unavailable()
     if fault and obstacle and FAULTS[fault].needs_namespaces:
         raise InputError(f"The fault {fault} needs network namespaces, and {obstacle}.")
+    program = FAULTS[fault].needs_program if fault else None
+    if program and not shutil.which(program, path=namespaces.tool_environment()["PATH"]):
+        raise InputError(f"The fault {fault} needs the program `{program}`, which is not installed.")
     blueprint = Blueprint()
     FAULTS[fault or DEFAULT_FAULT].plant(blueprint)
     python = await _python_with_torch()
@@ -98,13 +101,14 @@ class _Builder:
         if self._isolated:
             self._switch_pid, _ = await self._start("switch", namespaces.switch_command())
         held_ports = await asyncio.gather(*map(self._start_host, blueprint.hosts))
-        names = [host.name for host in blueprint.hosts]
+        address = None if self._isolated else _LOOPBACK
+        hosts = [Host(host.name, interface=host.named_interface, address=address) for host in blueprint.hosts]
         if blueprint.lists_first_host_twice:
-            names.append("trainer")
-            self._ports["trainer"] = self._ports[names[0]]
+            hosts.append(Host("trainer", address=address))
+            self._ports["trainer"] = self._ports[hosts[0].name]
         self._write_ssh_files()
         return Job(
-            hosts=tuple(Host(name, address=None if self._isolated else _LOOPBACK) for name in names),
+            hosts=tuple(hosts),
             settings=Settings(("train.py", *blueprint.script_arguments), "~/project", JOB_PYTHON, procs=2),
             name="demo",
             port=held_ports[0],

@@ -25,6 +25,10 @@ class Route:
     def address(self) -> str:
         return str(self.ip.ip)
 
+    @property
+    def is_virtual(self) -> bool:
+        return bool(_VIRTUAL.match(self.interface.name))
+
     def __str__(self) -> str:
         return f"{self.interface.name} ({self.address})"
 
@@ -46,15 +50,17 @@ class Pin:
         return [name for name in self.value.split(",") if name not in interfaces]
 
     def _matches(self, name: str) -> bool:
-        if self.setting != NCCL_VARIABLE:
-            return name in self.value.split(",")
-        # A list of prefixes; `=` makes them exact names and `^` turns the list round.
-        excludes, patterns = self.value.startswith("^"), self.value.removeprefix("^")
-        words = [word.partition(":")[0] for word in patterns.removeprefix("=").split(",") if word]
-        return (name in words if patterns.startswith("=") else name.startswith(tuple(words))) != excludes
+        return nccl_list_admits(self.value, name) if self.setting == NCCL_VARIABLE else name in self.value.split(",")
 
     def __str__(self) -> str:
         return f"{self.setting}={self.value}" if self.setting.isupper() else f"{self.setting}: {self.value}"
+
+
+def nccl_list_admits(value: str, name: str) -> bool:
+    """A list of prefixes; `=` makes them exact names and `^` turns the list round."""
+    excludes, patterns = value.startswith("^"), value.removeprefix("^")
+    words = [word.partition(":")[0] for word in patterns.removeprefix("=").split(",") if word]
+    return (name in words if patterns.startswith("=") else name.startswith(tuple(words))) != excludes
 
 
 def own_variables(job: Job, survey: Survey, index: int) -> dict[str, str]:
@@ -123,6 +129,37 @@ class AddressBook:
         dials = (self._dials.get((source, index, route.address)) for source in self.hosts)
         return [dial for dial in dials if dial]
 
+    def failures(self, index: int, route: Route) -> list[Dial]:
+        return [dial for dial in self.dials_to(index, route) if dial.outcome != "ok"]
+
+    def master_port_dials(self) -> list[Dial]:
+        route = self.choice(0)
+        return [dial for dial in self._survey.master_dials if route and dial.address == route.address]
+
+    def master_port_failures(self) -> list[Dial]:
+        return [dial for dial in self.master_port_dials() if dial.outcome != "ok"]
+
+    def shows_a_path(self, dial: Dial) -> bool:
+        """Whether a failed dial was stopped on a path that exists: in one subnet, or where the way back works."""
+        own = self.routes(dial.source)
+        if dial.outcome == "stalled":
+            return True
+        if dial.outcome in ("no-route", "wrong-host") or any(route.address == dial.address for route in own):
+            return False
+        route = next(route for route in self._own[dial.target] if route.address == dial.address)
+        backs = (self._dials.get((dial.target, dial.source, mine.address)) for mine in own)
+        return any(mine.ip.network == route.ip.network for mine in own) or any(
+            back and back.outcome == "ok" for back in backs
+        )
+
+    def is_shared(self, route: Route) -> bool:
+        """As with docker0, which has one address everywhere."""
+        return self._owners[route.address] > 1
+
+    def members(self, route: Route) -> int:
+        """How many hosts have an address in its subnet."""
+        return self._members[route.ip.network]
+
     def is_proven(self, index: int, route: Route) -> bool:
         """Whether every other host connected to it."""
         return sum(dial.outcome == "ok" for dial in self.dials_to(index, route)) == len(self.hosts) - 1
@@ -151,8 +188,15 @@ class AddressBook:
         return {index: min(routes, key=disagreement) for index, routes in working.items()}
 
     def choice(self, index: int) -> Route | None:
-        """The proven route, or else the most likely one, for a user who has chosen to ignore the test."""
-        return self.proven.get(index) or next(iter(self.allowed(index) if index in self.hosts else ()), None)
+        """The proven route, or else the one that came closest to working."""
+
+        def distance(route: Route) -> tuple[int, int]:
+            failures = self.failures(index, route)
+            return sum(not self.shows_a_path(dial) for dial in failures), len(failures)
+
+        return self.proven.get(index) or min(
+            self.allowed(index) if index in self._own else (), key=distance, default=None
+        )
 
     def _list_routes(self, index: int) -> list[Route]:
         network = self._survey.hosts[index].network
@@ -168,9 +212,9 @@ class AddressBook:
     def _preference(self, route: Route) -> tuple[int, ...]:
         return (
             route.ip.ip.is_loopback,
-            self._owners[route.address] > 1,  # such as docker0, which has one address everywhere
-            bool(_VIRTUAL.match(route.interface.name)),
-            -self._members[route.ip.network],
+            self.is_shared(route),
+            route.is_virtual,
+            -self.members(route),
             route.ip.version,
             -(route.interface.speed or 0),
             route.ip.ip.is_global,

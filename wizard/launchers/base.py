@@ -41,6 +41,9 @@ class Launcher(ABC):
     """The import name of the package that the job's Python must have."""
     framework_title: str
     install_hint: str
+    oldest_tested: str
+    meets_over_http = False
+    """Whether a proxy would come between its hosts."""
 
     @abstractmethod
     def argv(self, seat: Seat) -> list[str]: ...

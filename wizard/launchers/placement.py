@@ -49,6 +49,9 @@ def chosen_gpus(job: Job, host: Host, facts: HostFacts) -> tuple[int, ...]:
     if VISIBLE_GPUS in settings.env:
         return visible or ()
     devices = [gpu for gpu in (facts.gpus.devices if facts.gpus else ()) if visible is None or gpu.index in visible]
+    # A slice of a GPU, and then a faulty GPU, only where there is nothing better.
+    best = min(((bool(gpu.fault), gpu.mig) for gpu in devices), default=None)
+    devices = [gpu for gpu in devices if (bool(gpu.fault), gpu.mig) == best]
     free = [gpu.index for gpu in devices if not gpu.busy]
     busy = [gpu.index for gpu in sorted(devices, key=lambda gpu: gpu.memory_used or 0) if gpu.busy]
     wanted = settings.procs or len(free) or len(busy)

@@ -11,6 +11,7 @@ from rankwizard.launchers import launcher_named
 from rankwizard.launchers.addresses import GLOO_VARIABLE, NCCL_VARIABLE, AddressBook, Route, own_variables
 from rankwizard.launchers.base import Seat
 from rankwizard.launchers.placement import VISIBLE_GPUS, Placement, place_ranks
+from rankwizard.launchers.stale import inherited_variables
 from rankwizard.shellwords import change_folder, exports, quote_words
 
 
@@ -22,6 +23,9 @@ class HostPlan:
     setup: str
     prelude: str
     """Enters the folder and sets the variables."""
+    variables: dict[str, str]
+    """Those in the prelude that are our own choice."""
+    unset: list[str]
     launch: str
     files: dict[str, str]
     """To be put on the host first, by path."""
@@ -67,7 +71,9 @@ def make_plan(job: Job, survey: Survey) -> Plan | None:
             master_address=routes[0].address,
             master_port=survey.port.number,
         )
-        env = {**settings.env, **_our_variables(job, survey, index, routes[index], placements[index])}
+        variables = _our_variables(job, survey, index, routes[index], placements[index])
+        stale = inherited_variables(settings, facts)
+        unset = [f"unset {' '.join(stale)}"] if stale else []
         enter_folder = [f"{change_folder(settings.workdir)} || exit"] if settings.workdir else []
         hosts.append(
             HostPlan(
@@ -75,7 +81,9 @@ def make_plan(job: Job, survey: Survey) -> Plan | None:
                 placement=placements[index],
                 shell_mode=facts.software.shell_mode,
                 setup=settings.setup or "",
-                prelude="\n".join(enter_folder + exports(env)),
+                prelude="\n".join(enter_folder + exports({**settings.env, **variables}) + unset),
+                variables=variables,
+                unset=stale,
                 launch=quote_words(launcher_named(job.launcher).argv(seat)),
                 files=files,
             )

@@ -10,6 +10,7 @@ class Torchrun(Launcher):
     framework = "torch"
     framework_title = "PyTorch"
     install_hint = "-m pip install torch"
+    oldest_tested = "1.10"
 
     def argv(self, seat: Seat) -> list[str]:
         is_module = seat.command[0] == "-m"

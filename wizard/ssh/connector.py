@@ -9,14 +9,15 @@ from dataclasses import replace
 
 import asyncssh
 
-from rankwizard.errors import InputError
+from rankwizard.errors import InputError, RankwizardError
 from rankwizard.job.hostlist import parse_destination
 from rankwizard.ssh.config import SshConfig, Target
+from rankwizard.ssh.key_install import PasswordLogin
 from rankwizard.ssh.known_hosts import KnownHosts, KnownKeys, entry_name
 from rankwizard.ssh.login import Login, Questions
 from rankwizard.ssh.prompts import AccessError, HostKeyQuestion, Prompter
 
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 8
 # sshd starts to drop connections when ten are waiting to log in, which matters on a shared jump host.
 _HANDSHAKES_A_SERVER = 8
 _MOST_JUMPS = 8
@@ -28,6 +29,8 @@ class Connector:
     def __init__(self, config: SshConfig, prompter: Prompter | None) -> None:
         self.config = config
         self.questions = Questions(prompter)
+        self.password_logins: dict[str, PasswordLogin] = {}
+        """By the host's name."""
         self._known_hosts = KnownHosts()
         self._handshakes: dict[tuple[str, int], asyncio.Semaphore] = {}
         self._jumps: dict[tuple[str, ...], asyncio.Task[Connection]] = {}
@@ -35,18 +38,36 @@ class Connector:
     async def connect(self, name: str) -> Connection:
         return await self._connect(name, jumps=None, depth=0)
 
+    async def install_key(self, name: str) -> None:
+        """Returns only if a new login then works with keys alone."""
+        login = self.password_logins[name]
+        own = login.own_key()
+        if own is None:
+            raise RankwizardError("you have no key for it")
+        await login.install(own[1])
+        try:
+            (await self._connect(name, jumps=None, depth=0, keys_only=True)).close()
+        except AccessError:
+            raise RankwizardError(
+                "it has the key now, but refuses it. It may forbid keys, or your home folder may be open to others"
+            ) from None
+        del self.password_logins[name]
+
     def close(self) -> None:
         for task in self._jumps.values():
             if not task.cancel() and _is_open(task):
                 task.result().close()
 
-    async def _connect(self, name: str, jumps: tuple[str, ...] | None, depth: int) -> Connection:
+    async def _connect(
+        self, name: str, jumps: tuple[str, ...] | None, depth: int, keys_only: bool = False
+    ) -> Connection:
         if depth > _MOST_JUMPS:
             raise AccessError("ssh-unreachable", "the ProxyJump lines in your SSH configuration form a loop")
         try:
             target = await self.config.resolve(parse_destination(name))
         except InputError as error:
             raise AccessError("ssh-unreachable", "its name is not valid", str(error)) from None
+        target = replace(target, methods=("publickey",)) if keys_only else target
         jumps = jumps or target.jumps
         tunnel = await self._jump_host(jumps, depth) if jumps else None
         drops = 0
@@ -54,7 +75,10 @@ class Connector:
             known = self._known_hosts.look_up(target)
             login = Login(name, target, self.questions)
             try:
-                return await self._attempt(target, known, login, tunnel)
+                connection = await self._attempt(target, known, login, tunnel)
+                if login.needed_a_password:
+                    self.password_logins[name] = PasswordLogin(connection, target)
+                return connection
             except asyncssh.HostKeyNotVerifiable as error:
                 await self._settle_host_key(name, target, known, login.untrusted_key, error.reason)
             except asyncssh.PermissionDenied:

@@ -102,6 +102,10 @@ class Login(asyncssh.SSHClient):
             answers.append(answer)
         return answers
 
+    @property
+    def needed_a_password(self) -> bool:
+        return self._answers > 0
+
     def release_agent(self) -> None:
         if self._agent:
             self._agent.close()
@@ -141,7 +145,7 @@ class Login(asyncssh.SSHClient):
     async def _keys_to_offer(self) -> AsyncIterator[Sequence[asyncssh.SSHKeyPair]]:
         """The agent's keys, then plain key files, and only then those that cost the user a question."""
         files = [path for path in self._target.key_files if path.is_file()]
-        public = {path: _public_part(path) for path in files}
+        public = {path: own.public_data if (own := public_key_of(path)) else None for path in files}
         agent_keys = [
             key
             for key in await self._agent_keys()
@@ -181,8 +185,8 @@ class Login(asyncssh.SSHClient):
         return []
 
 
-def _public_part(path: Path) -> bytes | None:
+def public_key_of(path: Path) -> asyncssh.SSHKey | None:
     for candidate in (Path(f"{path}.pub"), path):
         with contextlib.suppress(ValueError, OSError):
-            return asyncssh.read_public_key(candidate).public_data
+            return asyncssh.read_public_key(candidate)
     return None

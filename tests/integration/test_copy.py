@@ -1,0 +1,90 @@
+"""Copying the project from the wizard's Check step."""
+
+import contextlib
+
+from rankwizard.job.load import parse_job
+from rankwizard.runs.store import RunStore
+from rankwizard.ssh.config import SshConfig
+from rankwizard.workbench import Workbench
+from support.driving import drive
+
+PROJECT = {
+    "train.py": "import helper\n",
+    "helper.py": "NEW = 1\n",
+    "配置/a b.yaml": "lr: 1\n",
+    "logs/keep.log": "kept by a rule further down",
+    "logs/.gitignore": "!keep.log\n",
+    ".gitignore": "*.log\n/data/\n",
+}
+NOT_TO_BE_COPIED = ["a.log", "logs/b.log", "data/big.bin", ".git/config", "env/pyvenv.cfg", "__pycache__/a.pyc"]
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+
+@contextlib.asynccontextmanager
+async def at_check(folder, job="", command="train.py"):
+    job = parse_job(f"hosts: [node0, node1]\ncommand: {command}\npython: ~/venv/bin/python\n{job}")
+    async with drive(Workbench(SshConfig(), RunStore(), folder, job=job)) as user:
+        for step in ("Detect", "Job", "Check"):
+            await user.next_step(step)
+        await user.until(lambda: user.workbench.report is not None and "Finding" in user.words(), "the findings")
+        yield user
+
+
+async def test_a_project_that_no_host_has_gets_a_folder_of_its_own(on_laptop):
+    for path, text in (PROJECT | dict.fromkeys(NOT_TO_BE_COPIED, "")).items():
+        on_laptop.laptop.write(f"resnet/{path}", text)
+    on_laptop.laptop.write("resnet/run.sh", "", 0o755)
+    (on_laptop.laptop.home / "resnet/keys").symlink_to("../.ssh")
+    async with at_check(on_laptop.laptop.home / "resnet") as user:
+        await user.press("f")
+        await user.sees("Copy the project?", "add helper.py", "The job's folder becomes ~/resnet")
+        await user.press("n")
+        await user.sees("Not ready")
+        assert not (on_laptop.hosts[0].home / "resnet").exists()
+        await user.press("f")
+        await user.sees("Copy the project?")
+        await user.press("y")
+        await user.sees("Ready to launch")
+    for host in on_laptop.hosts:
+        copied = files_in(host.home / "resnet")
+        assert copied.pop("train.yaml") and copied == PROJECT | {"run.sh": ""}
+        assert (host.home / "resnet/run.sh").stat().st_mode & 0o100
+
+
+async def test_from_a_host_nothing_is_deleted_and_what_is_replaced_is_kept(on_laptop):
+    node0, node1 = on_laptop.hosts
+    for path, text in (PROJECT | {"linked/file": "new"}).items():
+        node1.write(f"project/{path}", text)
+    theirs = {"train.py": PROJECT["train.py"], "helper.py": "OLD = 1\n", "results.txt": "only here"}
+    for path, text in theirs.items():
+        node0.write(f"project/{path}", text)
+    node0.write("elsewhere/file", "not part of the project")
+    (node0.home / "project/linked").symlink_to("../elsewhere")
+    async with at_check(on_laptop.laptop.home, "workdir: ~/project") as user:
+        await user.sees("helper.py differs on node1")
+        await user.press("f")
+        await user.sees("Copy the project from", "node1: ~/project")
+        await user.press("down", "enter")
+        await user.sees("replace helper.py", "skip linked/file")
+        await user.press("y")
+        await user.sees("The project is copied", "Ready to launch")
+        assert [finding.code for finding in user.workbench.report.findings] == ["hostname-loopback"]
+    assert files_in(node0.home / "project") == PROJECT | {"results.txt": "only here"}
+    assert (node0.home / "elsewhere/file").read_text() == "not part of the project"
+    assert list(files_in(node0.home / ".rankwizard/backups").values()) == ["OLD = 1\n"]
+
+
+async def test_of_a_home_folder_only_the_script_and_what_it_names_are_copied(on_laptop):
+    for path, text in (PROJECT | {"diary.txt": "private"}).items():
+        on_laptop.laptop.write(path, text)
+    before = {path.name for path in on_laptop.hosts[1].home.iterdir()}
+    async with at_check(on_laptop.laptop.home, command="train.py --cfg '配置/a b.yaml' .ssh/id_ed25519") as user:
+        await user.press("p")
+        await user.sees("A home folder is never copied whole", "3 new, 0 replaced")
+        await user.press("y")
+        await user.sees("Ready to launch")
+    assert {path.name for path in on_laptop.hosts[1].home.iterdir()} - before == {"train.py", "helper.py", "配置"}
+    assert not (on_laptop.hosts[1].home / ".ssh/id_ed25519").exists()

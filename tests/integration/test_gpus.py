@@ -1,0 +1,94 @@
+"""GPUs, through a stand-in nvidia-smi and a stand-in CUDA build of torch."""
+
+import pytest
+
+from support.commands import check, finding_of
+from support.standins import A100, BUSY_A100, WITH_STAND_IN_TORCH, give_gpus, give_torch
+
+NCCL_SCRIPT = "import torch.distributed as dist\ndist.init_process_group(backend='nccl')\n"
+
+
+@pytest.fixture
+def gpu_bed(bed):
+    for host in bed.hosts:
+        give_gpus(host, A100, A100)
+        give_torch(host)
+        host.write("train.py", NCCL_SCRIPT)
+    return bed
+
+
+def check_gpus(bed, **job):
+    return check(bed, **{"command": "train.py", "env": WITH_STAND_IN_TORCH, **job})
+
+
+def test_free_gpus_are_chosen_and_each_rank_of_the_trial_gets_its_own(gpu_bed):
+    note_gpu = (
+        "open(f'gpu-of-{os.environ[\"RANK\"]}', 'w').write(os.environ['CUDA_VISIBLE_DEVICES'].split(',')[local_rank])"
+    )
+    give_gpus(gpu_bed.hosts[1], BUSY_A100, A100, A100, processes=[(0, 99999, "/usr/bin/python")])
+    give_torch(gpu_bed.hosts[1], on_device=note_gpu)
+    report = check_gpus(gpu_bed, full=True)
+    assert (report["problems"], report["all_reduce"]) == ([], {"backend": "nccl", "ranks": 4, "passed": True})
+    assert [[gpu["index"] for gpu in host["gpus"]] for host in report["hosts"]] == [[0, 1], [1, 2]]
+    assert "CUDA_VISIBLE_DEVICES=1,2\nexport CUDA_DEVICE_ORDER=PCI_BUS_ID" in report["hosts"][1]["command"]
+    assert [(gpu_bed.hosts[1].home / f"gpu-of-{rank}").read_text() for rank in (2, 3)] == ["1", "2"]
+    assert report["hosts"][0]["versions"].items() >= {("PyTorch", "2.13.0"), ("CUDA", "12.6"), ("NCCL", "2.27.3")}
+
+
+@pytest.mark.parametrize(
+    ("gpus", "settings", "code", "severity"),
+    [
+        ([A100], {"gpus": [3]}, "gpu-missing", "error"),
+        ([BUSY_A100], {}, "gpu-busy", "warning"),
+        ([A100], {"gpus": [0, 0]}, "gpu-duplicate", "error"),
+        ([A100], {"procs": 2}, "gpu-duplicate", "error"),
+        ([("NVIDIA A100", 81920, 0)], {}, "gpu-mismatch", "info"),
+        ([(*A100, {"mig.mode.current": "Enabled", "slices": ["3g.20gb"]})], {}, "gpu-mismatch", "warning"),
+        ([(*A100, {"mig.mode.current": "Enabled"})], {}, "gpu-missing", "error"),
+        ([(*A100, {"ecc.errors.uncorrected.volatile.total": 2})], {}, "gpu-fault", "error"),
+        ([(*A100, {"driver_version": "470.256.02", "mig.mode.current": None})], {}, "driver-too-old", "error"),
+    ],
+)
+def test_a_fault_of_one_hosts_gpus(gpu_bed, gpus, settings, code, severity):
+    give_gpus(gpu_bed.hosts[1], *gpus)
+    report = check_gpus(gpu_bed, hosts=["node0", {"ssh": "node1", **settings}])
+    assert (report["problems"], finding_of(report, code)["severity"]) == ([(code, ["node1"])], severity)
+
+
+@pytest.mark.parametrize(
+    ("message", "code"),
+    [
+        ("Failed to initialize NVML: Driver/library version mismatch", "gpu-fault"),
+        ("Unable to determine the device handle for GPU0000:65:00.0: Unknown Error", "gpu-fault"),
+        ("something that no driver has said before", "not-checked"),
+    ],
+)
+def test_an_nvidia_smi_that_fails(gpu_bed, message, code):
+    gpu_bed.hosts[0].write("bin/nvidia-smi", f"#!/bin/sh\necho '{message}'; exit 18\n", 0o755)
+    assert check_gpus(gpu_bed)["problems"] == [(code, ["node0"])]
+
+
+def test_a_cpu_build_for_a_script_that_asks_for_nccl(gpu_bed):
+    give_torch(gpu_bed.hosts[1], cuda=None)
+    assert check_gpus(gpu_bed)["problems"] == [("backend-missing", ["node1"])]
+
+
+def test_another_nccl(gpu_bed):
+    give_torch(gpu_bed.hosts[1], nccl=(2, 21, 5))
+    assert check_gpus(gpu_bed, full=True)["problems"] == [("version-mismatch", ["node1"]), ("not-checked", [])]
+
+
+def test_a_full_gpu_is_found_by_the_trial(gpu_bed):
+    give_torch(gpu_bed.hosts[1], on_device="raise RuntimeError('CUDA error: out of memory')")
+    report = check_gpus(gpu_bed, full=True, procs=1)
+    assert (report["problems"], report["findings"][0]["ranks"]) == ([("gpu-out-of-memory", ["node1"])], [1])
+    assert [host.job_processes() for host in gpu_bed.hosts] == [{}, {}]
+
+
+def test_a_hang_that_switching_off_p2p_cures(gpu_bed):
+    give_gpus(gpu_bed.hosts[0], A100)
+    give_torch(gpu_bed.hosts[1], on_reduce="if 'NCCL_P2P_DISABLE' not in os.environ: time.sleep(3600)")
+    gpu_bed.laptop_variables["RANKWIZARD_ALL_REDUCE_SECONDS"] = "25"
+    report = check_gpus(gpu_bed, full=True)
+    assert report["problems"] == [("gpu-p2p-hang", ["node1"])]
+    assert "With NCCL_P2P_DISABLE=1 it passed." in report["findings"][0]["evidence"]

@@ -1,0 +1,128 @@
+"""Imports torch once, says what it is, and on each line of orders starts ranks that do one all-reduce.
+
+It stands alone, and runs in the job's Python. When its input closes, it ends together with its ranks.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import importlib
+import json
+import os
+import resource
+import select
+import signal
+import sys
+from typing import Any
+
+_NUMBERS = 1 << 18  # a megabyte, so that large packets travel too
+
+
+def report(**fields: Any) -> None:
+    # One short write, which a pipe never mixes with another rank's.
+    os.write(1, f"\n{sys.argv[1]}{json.dumps(fields)}\n".encode())
+
+
+def report_error(error: BaseException, **fields: Any) -> None:
+    text = f"{type(error).__name__}: {error}".encode("ascii", "replace").decode()
+    report(error=text if len(text) < 1800 else f"{text[:900]} ... {text[-900:]}", **fields)
+
+
+def describe_torch() -> dict[str, Any]:
+    """Nothing here may start CUDA: which GPUs to use is not settled yet."""
+    torch = importlib.import_module("torch")
+    distributed = importlib.import_module("torch.distributed")
+    backends = [
+        name
+        for name in ("gloo", "nccl")
+        if distributed.is_available() and getattr(distributed, f"is_{name}_available")()
+    ]
+    nccl = None
+    if "nccl" in backends:
+        with contextlib.suppress(Exception):
+            version = torch.cuda.nccl.version()
+            nccl = ".".join(map(str, version)) if isinstance(version, tuple) else str(version)
+    return {"nccl": nccl, "backends": backends}
+
+
+def be_a_rank(backend: str) -> None:
+    rank, world_size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    try:
+        torch = importlib.import_module("torch")
+        distributed = importlib.import_module("torch.distributed")
+        report(rank=rank, stage="device")
+        if backend == "nccl":
+            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+        numbers = torch.full((_NUMBERS,), rank + 1, dtype=torch.int32, device="cuda" if backend == "nccl" else "cpu")
+        report(rank=rank, stage="joining")
+        distributed.init_process_group(backend, timeout=datetime.timedelta(minutes=30))
+        report(rank=rank, stage="reducing")
+        distributed.all_reduce(numbers)
+        expected = world_size * (world_size + 1) // 2
+        if not (numbers == expected).all().item():
+            low, high = numbers.min().item(), numbers.max().item()
+            raise ArithmeticError(f"the sums are from {low} to {high}, and all should be {expected}")
+        report(rank=rank, stage="done")
+    except BaseException as error:
+        report_error(error, rank=rank)
+    while True:  # leaving would break the connections of ranks that are not done yet
+        signal.pause()
+
+
+def start_rank(orders: dict[str, Any], variables: dict[str, str]) -> int:
+    pid = os.fork()
+    if pid == 0:
+        try:
+            for name in orders["unset"]:
+                os.environ.pop(name, None)
+            os.environ.update(variables)
+            # A fork saves an import. CUDA and macOS's libraries do not survive one.
+            if orders["backend"] != "gloo" or sys.platform != "linux":
+                os.execv(sys.executable, [*orders["command"], json.dumps({"backend": orders["backend"]})])
+            be_a_rank(orders["backend"])
+        finally:
+            os._exit(1)
+    return pid
+
+
+def serve() -> None:
+    ranks: dict[int, int] = {}
+    while True:
+        for pid in list(ranks):
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            if ended:
+                number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
+                report(rank=ranks.pop(pid), error=f"its process ended with status {status >> 8}", signal=number)
+        if select.select([sys.stdin], [], [], 0.1)[0]:
+            line = sys.stdin.readline()
+            for pid in ranks:
+                os.kill(pid, signal.SIGKILL)
+            for pid in ranks:
+                os.waitpid(pid, 0)
+            if not line:
+                return
+            orders = json.loads(line)
+            report(round=True)
+            ranks = {start_rank(orders, variables): int(variables["RANK"]) for variables in orders["ranks"]}
+
+
+def main(backend: str | None = None, limits: dict[str, list[int]] | None = None) -> None:
+    if backend:
+        be_a_rank(backend)
+    try:
+        for name, (soft, hard) in (limits or {}).items():
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(getattr(resource, name), (soft, hard))
+        try:
+            report(framework=describe_torch())
+        except BaseException as error:
+            report_error(error)
+        else:
+            serve()
+    finally:
+        os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main(**json.loads(sys.argv[2]))

@@ -1,0 +1,89 @@
+"""Are the files under `needs`, and those that the arguments name, the same on every host?"""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from rankwizard.checks.grouping import by_value, odd_ones
+from rankwizard.facts import PathFacts, Software, Survey
+from rankwizard.findings import COPY_PROJECT, Finding, Severity, make_finding
+from rankwizard.job.arguments import looks_like_a_file
+from rankwizard.job.model import Job
+from rankwizard.text import count, join_words
+
+_CODE_SUFFIXES = {".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".gin"}
+_LARGEST_SETTINGS = 64 * 1024
+
+
+def check(job: Job, survey: Survey) -> Iterator[Finding]:
+    # Where the folder or the script is missing, so is the rest, for the same reason.
+    hosts = {
+        index: facts.software
+        for index, facts in survey.reached().items()
+        if facts.software and _is_whole(facts.software)
+    }
+    for name in job.needs:
+        copies = {index: software.needs[name] for index, software in hosts.items() if name in software.needs}
+        yield from _compare(job, name, copies, "data-mismatch")
+        unread = [index for index, path in copies.items() if path.is_there and not path.digest]
+        if unread and len(copies) > 1:
+            yield make_finding(
+                "not-checked",
+                f"{name} is there, but was not compared",
+                hosts=job.names(unread),
+                evidence=[
+                    f"{join_words(job.names(unread))}: it holds too many files to list, or some may not be read."
+                ],
+                fix="To have it compared, name a file or a smaller folder inside it under `needs`.",
+            )
+    named = dict.fromkeys(name for software in hosts.values() for name in software.arguments if name not in job.needs)
+    for name in named:
+        copies = {index: software.arguments[name] for index, software in hosts.items() if name in software.arguments}
+        yield from _check_presence(job, name, copies)
+        yield from _compare(job, name, copies, "code-mismatch" if _is_code(name, copies) else "data-mismatch")
+
+
+def _is_whole(software: Software) -> bool:
+    has_folder = software.workdir is not None and software.workdir.kind == "folder"
+    return has_folder and (software.script is None or software.script.is_there)
+
+
+def _is_code(name: str, copies: dict[int, PathFacts]) -> bool:
+    suffix = PurePosixPath(name).suffix.lower()
+    is_small = all((path.size or 0) <= _LARGEST_SETTINGS for path in copies.values())
+    return suffix in _CODE_SUFFIXES or (suffix == ".json" and is_small)
+
+
+def _check_presence(job: Job, name: str, copies: dict[int, PathFacts]) -> Iterator[Finding]:
+    """Never an error: only the script knows whether it reads the file, writes it or downloads it."""
+    lacking = [index for index, path in copies.items() if not path.is_there]
+    nowhere = len(lacking) == len(copies)
+    if lacking and (looks_like_a_file(name) or not nowhere):
+        states = {"missing": "does not exist", "forbidden": "may not be read"}
+        yield make_finding(
+            "path-missing",
+            f"The argument {name} names no file on {join_words(job.names(lacking))}",
+            hosts=job.names(lacking),
+            evidence=[
+                *by_value(job, {i: f"{path.path} {states.get(path.kind, 'exists')}." for i, path in copies.items()}),
+                "That does no harm if the script makes it, or does not read it on that host.",
+            ],
+            severity=Severity.INFO if nowhere else Severity.WARNING,
+            remedy=COPY_PROJECT if _is_code(name, copies) else None,
+        )
+
+
+def _compare(job: Job, name: str, copies: dict[int, PathFacts], code: str) -> Iterator[Finding]:
+    compared = {index: path for index, path in copies.items() if path.digest}
+    if odd := odd_ones({index: path.digest for index, path in compared.items()}):
+        yield make_finding(
+            code,
+            f"{name} differs on {join_words(job.names(odd))}",
+            hosts=job.names(odd),
+            evidence=by_value(job, {index: _describe(path) for index, path in compared.items()}),
+            remedy=COPY_PROJECT if code == "code-mismatch" else None,
+        )
+
+
+def _describe(path: PathFacts) -> str:
+    files = "" if path.files is None else f"{count(path.files, 'file')}, "
+    return f"{files}{path.size or 0:,} bytes, checksum of a sample {(path.digest or '')[:8]}."

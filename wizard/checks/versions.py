@@ -1,0 +1,88 @@
+"""Is the software the same on every host, and recent enough?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rankwizard.checks.grouping import Edit, Fault, by_value, check_each_host, combine_edits, odd_ones
+from rankwizard.checks.software import use_python
+from rankwizard.facts import HostFacts, Survey
+from rankwizard.findings import Finding, Severity, make_finding
+from rankwizard.job.model import Job
+from rankwizard.launchers import Launcher, launcher_named
+from rankwizard.launchers.backend import job_backend
+from rankwizard.text import join_words, version_numbers
+
+
+@dataclass(frozen=True)
+class _Aspect:
+    name: str
+    digits: int
+    """How many parts of the version count."""
+    severity: Severity
+
+
+def versions_of(facts: HostFacts, launcher: Launcher) -> dict[str, str]:
+    python = facts.python
+    if not python or launcher.framework not in python.packages:
+        return {}
+    versions = {
+        "Python": python.version,
+        launcher.framework_title: python.packages[launcher.framework],
+        "CUDA": python.cuda,
+        "NCCL": facts.framework and facts.framework.nccl,
+    }
+    return {name: version for name, version in versions.items() if isinstance(version, str)}
+
+
+def check(job: Job, survey: Survey) -> Iterator[Finding]:
+    yield from _compare(job, survey)
+    yield from check_each_host(job, survey, _check_age)
+
+
+def _compare(job: Job, survey: Survey) -> Iterator[Finding]:
+    launcher = launcher_named(job.launcher)
+    versions = {index: found for index, facts in survey.reached().items() if (found := versions_of(facts, launcher))}
+    on_gpus = job_backend(job, survey).on_gpus
+    # Worst first, since one finding tells of all. NCCL itself refuses to start with another version.
+    aspects = [
+        _Aspect(launcher.framework_title, 2, Severity.ERROR),
+        *([_Aspect("NCCL", 3, Severity.ERROR), _Aspect("CUDA", 2, Severity.WARNING)] if on_gpus else []),
+        _Aspect(launcher.framework_title, 3, Severity.WARNING),
+        _Aspect("Python", 2, Severity.WARNING),
+    ]
+    for aspect in aspects:
+        numbers = {index: version_numbers(own.get(aspect.name, ""))[: aspect.digits] for index, own in versions.items()}
+        odd = odd_ones({index: own for index, own in numbers.items() if own})
+        if not odd:
+            continue
+        usual = next(own for index, own in versions.items() if numbers[index] and index not in odd)
+        listed = {index: ", ".join(map(" ".join, own.items())) + "." for index, own in versions.items()}
+        edits = [(index, _matching_python(index, survey.hosts[index], launcher, usual)) for index in odd]
+        yield make_finding(
+            "version-mismatch",
+            f"The version of {aspect.name} differs on {join_words(job.names(odd))}",
+            hosts=job.names(odd),
+            evidence=by_value(job, listed),
+            fix=f"Use {aspect.name} {usual[aspect.name]} on every host. "
+            "To launch all the same, add `ignore: [version-mismatch]` to the job.",
+            severity=aspect.severity,
+            remedy=combine_edits(job, [(job.hosts[index].name, edit) for index, edit in edits if edit]),
+        )
+        return
+
+
+def _matching_python(index: int, facts: HostFacts, launcher: Launcher, usual: dict[str, str]) -> Edit | None:
+    for python in facts.pythons_with(launcher.framework):
+        is_another = facts.python and python.packages != facts.python.packages
+        if is_another and python.packages[launcher.framework] == usual[launcher.framework_title]:
+            return use_python(index, facts.shorten(python.path))
+    return None
+
+
+def _check_age(job: Job, index: int, facts: HostFacts) -> Iterator[Fault]:
+    launcher = launcher_named(job.launcher)
+    title = launcher.framework_title
+    version = versions_of(facts, launcher).get(title, "")
+    if version_numbers(version) and version_numbers(version) < version_numbers(launcher.oldest_tested):
+        evidence = f"it has {version}. The oldest that rankwizard has been tried with is {launcher.oldest_tested}."
+        yield Fault("framework-too-old", f"{title} is very old", [evidence])

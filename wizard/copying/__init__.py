@@ -1,0 +1,1 @@
+"""Copies a project to the hosts that lack it or have another version."""

@@ -1,0 +1,116 @@
+"""The last check: a real all-reduce among all ranks, in the job's own Python, backend and environment."""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from rankwizard.facts import Survey, Trial, TrialRank
+from rankwizard.hosts.link import AgentError
+from rankwizard.hosts.session import HostSession
+from rankwizard.hosts.survey import Progress
+from rankwizard.job.values import parse_number
+from rankwizard.launchers.backend import job_backend
+from rankwizard.launchers.plan import Plan
+
+DEADLINE_VARIABLE = "RANKWIZARD_ALL_REDUCE_SECONDS"
+# torch looks up each peer's name, which takes a while where DNS is dead. NCCL's ranks also have to start CUDA.
+_DEADLINES = {"gloo": 30, "nccl": 60}
+# After one rank fails, the real cause may be about to report.
+_GRACE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class _HostProgress:
+    ranks: tuple[TrialRank, ...]
+    output: str
+
+
+class TrialRunner:
+    def __init__(self, name: str, plan: Plan, survey: Survey, sessions: list[HostSession], progress: Progress) -> None:
+        self._name = name
+        self._plan = plan
+        self._survey = survey
+        self._sessions = sessions
+        self._progress = progress
+        self._backend = job_backend(plan.job, survey)
+        chosen = os.environ.get(DEADLINE_VARIABLE)
+        self._deadline = parse_number(chosen, DEADLINE_VARIABLE, 1, 3600) if chosen else _DEADLINES[self._backend.name]
+
+    async def run(self) -> Trial:
+        """A hang says nothing of its cause, so the usual causes are switched off in turn."""
+        trial = await self._attempt({})
+        hung = not (trial.passed or trial.problem or any(rank.error for rank in trial.ranks))
+        for variable in (
+            self._suspects()
+            if hung and all(rank.stage == "reducing" or rank.stage == "done" for rank in trial.ranks)
+            else ()
+        ):
+            if (await self._attempt({variable: "1"})).passed:
+                return replace(trial, cured_by=variable)
+        return trial
+
+    def _suspects(self) -> list[str]:
+        applies = {
+            "NCCL_P2P_DISABLE": any(len(host.placement.ranks) > 1 for host in self._plan.hosts),
+            "NCCL_IB_DISABLE": any(
+                port.active for facts in self._survey.hosts for port in (facts.health.rdma if facts.health else ())
+            ),
+        }
+        return [variable for variable in applies if applies[variable] and self._backend.on_gpus]
+
+    async def _attempt(self, extra: Mapping[str, str]) -> Trial:
+        began = time.monotonic()
+        trial = Trial(self._backend.name, tuple(map(TrialRank, range(self._plan.world_size))), 0)
+        again = "".join(f" with {name}={value}" for name, value in extra.items())
+        deadline = began + self._deadline
+        try:
+            # The last round's master must be gone before a new rank knocks.
+            await asyncio.gather(*(self._start(index, None) for index in range(len(self._sessions))))
+            await asyncio.gather(*(self._start(index, extra) for index in range(len(self._sessions))))
+            while not trial.passed and time.monotonic() < deadline:
+                left = f", giving up in {deadline - time.monotonic():.0f} s" if trial.seconds > 5 else ""
+                self._progress(f"Trying an all-reduce among {self._plan.world_size} ranks{again}{left}")
+                await asyncio.sleep(0.1)
+                hosts = await asyncio.gather(
+                    *(session.call(_HostProgress, "trial_progress", name=self._name) for session in self._sessions)
+                )
+                known = {rank.rank: rank for host in hosts for rank in host.ranks}
+                ranks = tuple(known.get(rank.rank, rank) for rank in trial.ranks)
+                trial = Trial(trial.backend, ranks, time.monotonic() - began, tuple(host.output for host in hosts))
+                if any(rank.error for rank in ranks):
+                    deadline = min(deadline, time.monotonic() + _GRACE_SECONDS)
+        except AgentError as error:
+            return replace(trial, problem=str(error))
+        return trial
+
+    async def _start(self, index: int, extra: Mapping[str, str] | None) -> None:
+        plan, host = self._plan, self._plan.hosts[index]
+        shared = {
+            **host.variables,
+            "MASTER_ADDR": plan.hosts[0].route.address,
+            "MASTER_PORT": str(plan.port),
+            "WORLD_SIZE": str(plan.world_size),
+            "LOCAL_WORLD_SIZE": str(len(host.placement.ranks)),
+            "NCCL_DEBUG": "WARN",
+            # Without torchrun, rank 0 must hold the meeting place itself.
+            "TORCHELASTIC_USE_AGENT_STORE": "False",
+        }
+        ranks = [
+            {**shared, **extra, "RANK": str(rank), "LOCAL_RANK": str(local_rank)}
+            for local_rank, rank in enumerate(host.placement.ranks)
+            if extra is not None
+        ]
+        await self._sessions[index].call(
+            type(None), "start_trial_ranks", name=self._name, backend=self._backend.name, ranks=ranks, unset=host.unset
+        )
+
+
+async def end_trial(name: str, sessions: list[HostSession]) -> None:
+    async def end(session: HostSession) -> None:
+        with contextlib.suppress(AgentError):
+            await session.call(type(None), "end_trial", 10, name=name)
+
+    await asyncio.gather(*map(end, sessions))

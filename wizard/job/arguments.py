@@ -1,0 +1,52 @@
+"""What can be told from a script's arguments without knowing the script."""
+
+import re
+from collections.abc import Iterator
+
+_MOST_PATHS = 64
+_NAMES_A_PATH = re.compile(r"dir|path|file|folder|root|data|config|cfg", re.IGNORECASE)
+_NAMES_AN_OUTPUT = re.compile(
+    r"(?:^|[-_.])(?:o|out\w*|save\w*|log(?:s|ging|dir|file|path)?|results?|cache\w*|te?mp\w*|dump\w*|dest\w*|export\w*"
+    r"|(?:work|run|exp|job|ckpt|checkpoints?|tensorboard|tb|wandb|default_root)[-_.]?(?:dir|root|folder))(?:$|[-_.])",
+    re.IGNORECASE,
+)
+_EXTENSION = re.compile(r"\w\.[A-Za-z][A-Za-z0-9]{0,11}$")
+
+
+def path_arguments(command: tuple[str, ...]) -> list[str]:
+    """The values that look like files or folders for the script to read."""
+    paths = (
+        part
+        for key, value in _keys_and_values(command)
+        if not _NAMES_AN_OUTPUT.search(key) and "://" not in value
+        for part in value.split(",")
+        if 0 < len(part) < 1024 and ("/" in part or looks_like_a_file(part) or _NAMES_A_PATH.search(key))
+    )
+    return list(dict.fromkeys(paths))[:_MOST_PATHS]
+
+
+def looks_like_a_file(word: str) -> bool:
+    return bool(_EXTENSION.search(word))
+
+
+def backend_argument(command: tuple[str, ...]) -> str | None:
+    """As in `--backend gloo` or `--no-cuda`."""
+    for key, value in _keys_and_values(command):
+        if key.endswith("backend") and value.lower() in ("gloo", "nccl"):
+            return value.lower()
+    switched_on = (
+        word for word, after in zip(command, [*command[1:], ""], strict=True) if after.lower() not in ("false", "0")
+    )
+    return "gloo" if any(re.fullmatch(r"--(cpu|use[-_]cpu|no[-_]cuda)", word) for word in switched_on) else None
+
+
+def _keys_and_values(command: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    flag = ""
+    for word in command[2 if command[:1] == ("-m",) else 1 :]:
+        if pair := re.fullmatch(r"([-+\w.]+)=(.*)", word, re.DOTALL):
+            flag = ""
+            yield pair[1], pair[2]
+        elif word.startswith("-"):
+            flag = word
+        else:
+            yield flag, word
