@@ -33,7 +33,7 @@ screenshots: $(READY)
 	$(BIN)/python tools/screenshots.py $(ARGS)
 
 bench: $(READY) system-packages
-	$(BIN)/python tools/bench_check.py
+	$(BIN)/python -W ignore tools/bench_check.py
 
 system-packages:
 	sh tools/system-packages.sh

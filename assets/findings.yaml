@@ -395,7 +395,7 @@ collective-timeout:
   topic: Running
   severity: error
   what: Ranks gave up waiting for another rank.
-  impact: The rank that reports the timeout is rarely the cause. It was waiting for a slower one.
+  impact: The job cannot go on. A rank that times out is rarely the cause, since it was waiting for another.
   fix: Look for a rank that was doing something alone, such as evaluating or saving, in the other ranks' output.
 peer-closed:
   topic: Running

@@ -123,6 +123,8 @@ class _TrialCheck:
             evidence.append(f"{who} on {join_words(self._hosts(ranks))}: {_STAGES[stage]}.")
         if trial.cured_by:
             evidence.append(f"With {trial.cured_by}=1 it passed.")
+        elif job.ignore:
+            evidence.append(f"The job ignores {join_words(job.ignore)}, which may be the cause.")
         if trial.cured_by == "NCCL_IB_DISABLE":
             return make_finding(
                 "rdma-error", "NCCL hangs on InfiniBand or RoCE", evidence=evidence, remedy=without_rdma(job)

@@ -58,6 +58,7 @@ class Printer:
     def __init__(self, as_json: bool, prefixed: bool = True) -> None:
         self.as_json = as_json
         self._prefixed = prefixed
+        self._after_finding = False
         self._coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
     def show(self, event: Event) -> None:
@@ -72,6 +73,7 @@ class Printer:
             print(f"Started the run {event.run}.")
         else:
             self._show_ending(event)
+        self._after_finding = isinstance(event, Finding)
 
     def _show_ending(self, event: Ended) -> None:
         text, tone = _ENDINGS[event.state]
@@ -79,7 +81,9 @@ class Printer:
 
     def _show_finding(self, finding: Finding) -> None:
         heading = _wrap(f"{finding.label}: {plain(finding.title)} [{finding.code}]", text_width())
-        print("\n" + self._paint(finding.label, _COLOURS[finding.label]) + "\n  ".join(heading)[len(finding.label) :])
+        if not self._after_finding:
+            print()
+        print(self._paint(finding.label, _COLOURS[finding.label]) + "\n  ".join(heading)[len(finding.label) :])
         fix = finding.fix.split("\n")
         if finding.remedy is COPY_PROJECT:
             fix.append("The wizard can copy the project for you: `rankwizard JOB`, then p in the Check step.")

@@ -43,9 +43,9 @@ class Surveyor:
             self._search_for_other_pythons()
             self._progress("Testing the network between the hosts")
             survey = await run_network_test(self._job, Survey(self._hosts(), port=await self._port()), self._sessions)
-            if self._thorough:
-                survey = replace(survey, speeds=await measure_ring(self._job, survey, self._sessions))
             await self._wait(self._slow)
+            if self._thorough:  # last, so that our own work does not slow it down
+                survey = replace(survey, speeds=await measure_ring(self._job, survey, self._sessions))
         finally:
             for _, _, task in self._slow:
                 task.cancel()
