@@ -15,7 +15,7 @@ from rankwizard.lab.practice import practice_cluster  # noqa: E402
 from rankwizard.workbench import Workbench  # noqa: E402
 from support.driving import drive  # noqa: E402
 
-IN_THE_MANUAL = {(80, 24): ["hosts", "detect", "job", "check"], (120, 32): ["monitor"]}
+IN_THE_MANUAL = {(80, 24): ["hosts", "detect", "job", "check", "network"], (120, 32): ["monitor"]}
 
 
 async def tour(size, take):
@@ -45,6 +45,8 @@ async def tour(size, take):
             await picture("job")
             await user.next_step("Check")
             await picture("check", "Ready to launch")
+            await user.press("n")
+            await picture("network")
             await user.press("c")
             await picture("commands")
             await user.next_step("Monitor")

@@ -34,7 +34,7 @@ def read(tmp_path):
     ],
 )
 def test_only_an_import_that_must_run_is_sure(read, source, sureness):
-    assert read({"train.py": f"import os.path, torch.anything\n{source}"})["missing"] == {"absent": sureness}
+    assert read({"train.py": f"import os.path, yaml.anything\n{source}"})["missing"] == {"absent": sureness}
 
 
 def test_the_projects_own_imports_are_followed_through_packages_and_cycles(read):
