@@ -37,7 +37,8 @@ hostname-loopback:
   severity: error
   what: >-
     A host's own name resolves to a loopback address such as 127.0.1.1, which means "this machine".
-    Debian and Ubuntu set this up by default.
+    Debian and Ubuntu set this up by default. Or the script sets MASTER_ADDR to such an address, which
+    rankwizard cannot work round.
   impact: >-
     The host tells the others to call it at an address that means "myself". They call themselves
     instead: one rank fails with "Connection refused" and another hangs.
@@ -141,7 +142,7 @@ peer-not-launched:
   severity: error
   what: The launcher did not start its ranks on one host, while the other hosts wait for them.
   impact: Training starts only when every rank has joined. The others would wait for 15 minutes or more.
-  fix: Read the launcher's output for that host, mend what it names, and start the job again.
+  fix: Read the launcher's output for that host, fix what it names, and start the job again.
 world-size-mismatch:
   topic: Layout
   severity: error
@@ -219,7 +220,7 @@ path-missing:
   what: >-
     The job's folder, its script or a file under `needs` is not on the host. For a file that is only named
     in the script's arguments, it is a warning or a note.
-  impact: The job would fail at once on this host, and the other hosts would wait for it in silence.
+  impact: A rank that needs it fails at once, and the other hosts wait for that rank in silence.
   fix: >-
     Check the spelling and the job's folder. Every host needs its own copy of your files: copy them
     with `scp -r` or `rsync`.
@@ -263,6 +264,12 @@ driver-too-old:
   what: The NVIDIA driver is older than the framework's CUDA build needs.
   impact: The framework finds no GPU. The job fails, or falls back to the CPU.
   fix: Install a build for an older CUDA, which needs no root, or ask an administrator for a newer driver.
+shell-syntax:
+  topic: Software
+  severity: warning
+  what: The command holds something that only a shell understands, such as `>`, `|`, `$HOME/data` or `--data=~/x`.
+  impact: The script gets these words as they are written, and probably refuses them or does not find the file.
+  fix: Leave out redirections, since rankwizard keeps the output. Write full paths, or `--data ~/x` with a space.
 setup-failed:
   topic: Software
   severity: warning
@@ -279,7 +286,7 @@ gpu-missing:
 gpu-busy:
   topic: GPUs
   severity: warning
-  what: Another program is using a chosen GPU.
+  what: Another program is using a chosen GPU. It is a note if the GPU was left out for that reason.
   impact: Your job or the other program may run out of GPU memory, and both will be slower.
   fix: Choose other GPUs, or wait for the other program to end.
 gpu-mismatch:
@@ -332,7 +339,7 @@ open-files-low:
   severity: warning
   what: A program may open fewer files and connections than the job is likely to need.
   impact: A rank fails with "Too many open files", often only after some time.
-  fix: Put `ulimit -n 65536` in the job's `setup`. If that is not allowed, ask an administrator.
+  fix: Raise the limit with `ulimit -n` in the job's `setup`. If that is not allowed, ask an administrator.
 clock-skew:
   topic: Host
   severity: info
@@ -360,7 +367,7 @@ rank-exception:
   severity: error
   what: The script raised an exception, or exited with an error status, in one rank. Or it has a syntax error.
   impact: A job cannot go on without one of its ranks. The others then fail with errors that only mislead.
-  fix: Mend this error first. The other ranks' errors follow from it.
+  fix: Fix this error first. The other ranks' errors follow from it.
 rank-killed:
   topic: Running
   severity: error

@@ -51,7 +51,7 @@ def _network(ink: Ink, report: Report, width: int) -> Page:
                 ink(f"{host['name']} uses {host['interface']} ({host['address']}). ", "primary") + ink(host["reason"])
             )
     sign, tone = ("✓", "success") if network.all_work else ("·", "muted")
-    return Page("network", sign, tone, network.summary(), "Each host connected to each other", lines(*parts))
+    return Page("network", sign, tone, network.summary(), "Connections between the hosts", lines(*parts))
 
 
 def _software(ink: Ink, report: Report) -> Page:

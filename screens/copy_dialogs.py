@@ -33,7 +33,7 @@ async def confirm(app: App[None], plan: CopyPlan) -> bool:
             alike.setdefault((each.root, *map(tuple, (each.added, each.replaced, each.in_the_way))), []).append(each)
     parts = [_changes(ink, group) for group in alike.values()]
     if plan.left_out:
-        parts.append(lines(ink("Left out", bold=True), *(ink(f"  {path}", "muted") for path in plan.left_out)))
+        parts.insert(0, lines(ink("Left out", "warning", bold=True), *(ink(f"  {path}") for path in plan.left_out)))
     heading = lines(ink(f"From {plan.source.title}", bold=True), *(ink(note, "muted") for note in notes))
     dialog = ReviewDialog("Copy the project?", heading, lines(*parts), [("n", "Change nothing"), ("y", "Copy")])
     return await app.push_screen_wait(dialog) == "y"
@@ -41,9 +41,11 @@ async def confirm(app: App[None], plan: CopyPlan) -> bool:
 
 def _changes(ink: Ink, group: list[Destination]) -> Text:
     first, names = group[0], join_words([each.host.name for each in group])
+    newer = {path for each in group for path in each.newer}
     return lines(
         ink(f"To {names}: {first.root} ({len(first.added)} new, {len(first.replaced)} replaced)", "primary", bold=True),
-        *(ink(f"  replace {path}", "warning") for path in first.replaced),
+        *(ink(f"  replace {path} with an OLDER file", "error") for path in first.replaced if path in newer),
+        *(ink(f"  replace {path}", "warning") for path in first.replaced if path not in newer),
         *(ink(f"  skip    {path} (a link, a folder or a large file is there)", "warning") for path in first.in_the_way),
         *(ink(f"  add     {path}") for path in first.added),
     )

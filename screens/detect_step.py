@@ -60,7 +60,7 @@ class DetectStep(Step):
             (fitted(ink(host.name + (" (master)" if at == 0 else "")), width), width) for at, host in enumerate(hosts)
         ]
         self.query_one(Table).show([(Text(), _LABEL_WIDTH), *headings], cells)
-        more = f" Press → to see all {len(hosts)} hosts." if room < _NARROWEST else ""
+        more = " → shows more hosts." if room < _NARROWEST else ""
         self.query_one("#detect-summary", Label).show(
             f"The choices are made for you. ≠ marks where hosts differ.{more}"
         )
@@ -156,10 +156,11 @@ class DetectStep(Step):
         )
 
     def _marked(self, text: Text, is_odd: bool, width: int) -> Text:
-        cell = fitted(text, width - 2 * is_odd)
+        cell = fitted(text, width)
         if not is_odd:
             return cell
         first, *rest = cell.split("\n", allow_blank=True)
+        first = fitted(first, width - 2)
         return Text("\n", no_wrap=True).join([self.ink(f"{first.plain} ≠", "warning", bold=True), *rest])
 
     def _ask_for_missing_python(self) -> None:

@@ -18,7 +18,7 @@ A finding is one cause, with its evidence and its fix. Each code has a usual sev
 | handled | A real fault that rankwizard works round. It never blocks. In JSON it is a warning with `"handled": true`. |
 | info | A note. |
 
-The codes under Names are always handled. [Commands](commands.md#findings) gives the JSON form."""
+A host's own name is always handled. [Commands](commands.md#findings) gives the JSON form."""
 
 
 def main() -> None:

@@ -61,7 +61,7 @@ class NetworkMap:
         """Padded to line up. A row is the host that connects. Where figures do not fit, a cell is one sign."""
         indexes = range(len(self._job.hosts))
         names = [_shorten(f"{index} {self._job.hosts[index].name}", 18) for index in indexes]
-        margin = max(10, *(len(name) + 1 for name in names))
+        margin = max(12, *(len(name) + 1 for name in names))
         roomy = margin + _CELL * len(names) <= width
         cell = _CELL if roomy else 2 if margin + 2 * len(names) <= width else 1
         headings = [_shorten(self._job.hosts[i].name, cell - 1) if roomy else str(i % 10) for i in indexes]
@@ -147,7 +147,7 @@ class NetworkMap:
             return "not all hosts are on its network"
         if (route.interface.speed or 0) < (chosen.interface.speed or 0):
             return "it is slower"
-        return "it is no better"
+        return "it was not needed"
 
 
 def _milliseconds(seconds: float) -> str:

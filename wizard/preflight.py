@@ -103,7 +103,7 @@ async def preflight(job: Job, cluster: Cluster, depth: Depth, progress: Progress
                 "not-checked",
                 "The trial all-reduce was left out",
                 evidence=[obstacle],
-                fix="Mend the other findings, and check again.",
+                fix="Fix the other findings, and check again.",
             )
             return replace(report, findings=[*report.findings, skipped])
         assert report.plan
@@ -134,7 +134,7 @@ def judge(job: Job, survey: Survey, depth: Depth = Depth.FULL) -> Report:
             "not-checked",
             "Could not work out a command for every host",
             evidence=["A launch needs a connection, an address and a Python for each host, and a port."],
-            fix="Mend the other findings, even those listed under `ignore`, and check again.",
+            fix="Fix the other findings, even those listed under `ignore`, and check again.",
             severity=Severity.ERROR,
         )
         findings.insert(0, no_plan)

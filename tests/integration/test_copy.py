@@ -1,6 +1,7 @@
 """Copying the project from the wizard's Check step."""
 
 import contextlib
+import os
 
 from rankwizard.job.load import parse_job
 from rankwizard.runs.store import RunStore
@@ -16,7 +17,7 @@ PROJECT = {
     "logs/.gitignore": "!keep.log\n",
     ".gitignore": "*.log\n/data/\n",
 }
-NOT_TO_BE_COPIED = ["a.log", "logs/b.log", "data/big.bin", ".git/config", "env/pyvenv.cfg", "__pycache__/a.pyc"]
+NOT_TO_BE_COPIED = [".env", "a.log", "logs/b.log", "data/big.bin", ".git/config", "env/pyvenv.cfg", "__pycache__/a.pyc"]
 
 
 def files_in(folder):
@@ -61,6 +62,7 @@ async def test_from_a_host_nothing_is_deleted_and_what_is_replaced_is_kept(on_la
     theirs = {"train.py": PROJECT["train.py"], "helper.py": "OLD = 1\n", "results.txt": "only here"}
     for path, text in theirs.items():
         node0.write(f"project/{path}", text)
+    os.utime(node1.home / "project/helper.py", (0, 0))
     node0.write("elsewhere/file", "not part of the project")
     (node0.home / "project/linked").symlink_to("../elsewhere")
     async with at_check(on_laptop.laptop.home, "workdir: ~/project") as user:
@@ -68,7 +70,7 @@ async def test_from_a_host_nothing_is_deleted_and_what_is_replaced_is_kept(on_la
         await user.press("f")
         await user.sees("Copy the project from", "node1: ~/project")
         await user.press("down", "enter")
-        await user.sees("replace helper.py", "skip linked/file")
+        await user.sees("replace helper.py with an OLDER file", "skip linked/file")
         await user.press("y")
         await user.sees("The project is copied", "Ready to launch")
         assert [finding.code for finding in user.workbench.report.findings] == ["hostname-loopback"]
@@ -88,3 +90,20 @@ async def test_of_a_home_folder_only_the_script_and_what_it_names_are_copied(on_
         await user.sees("Ready to launch")
     assert {path.name for path in on_laptop.hosts[1].home.iterdir()} - before == {"train.py", "helper.py", "配置"}
     assert not (on_laptop.hosts[1].home / ".ssh/id_ed25519").exists()
+
+
+async def test_an_import_that_gitignore_hides_is_pointed_out(on_laptop):
+    for path, text in {"train.py": "import data.loader", "data/loader.py": "", ".gitignore": "data/"}.items():
+        on_laptop.laptop.write(f"resnet/{path}", text)
+    async with at_check(on_laptop.laptop.home / "resnet") as user:
+        await user.press("p")
+        await user.sees("Left out data/loader.py (your script imports it!)")
+
+
+async def test_a_package_under_src_needs_no_copy_but_a_path(on_laptop):
+    on_laptop.everywhere("project/src/my/train.py", "import my")
+    on_laptop.everywhere("project/src/my/__init__.py", "")
+    async with at_check(on_laptop.laptop.home, "workdir: project", "src/my/train.py") as user:
+        await user.sees("Add ~/project/src to PYTHONPATH")
+        await user.press("f")
+        await user.sees("Ready to launch")

@@ -28,7 +28,8 @@ def test_free_gpus_are_chosen_and_each_rank_of_the_trial_gets_its_own(gpu_bed):
     give_gpus(gpu_bed.hosts[1], BUSY_A100, A100, A100, processes=[(0, 99999, "/usr/bin/python")])
     give_torch(gpu_bed.hosts[1], on_device=note_gpu)
     report = check_gpus(gpu_bed, full=True)
-    assert (report["problems"], report["all_reduce"]) == ([], {"backend": "nccl", "ranks": 4, "passed": True})
+    assert (report["problems"], finding_of(report, "gpu-busy")["severity"]) == ([("gpu-busy", ["node1"])], "info")
+    assert report["all_reduce"] == {"backend": "nccl", "ranks": 4, "passed": True}
     assert [[gpu["index"] for gpu in host["gpus"]] for host in report["hosts"]] == [[0, 1], [1, 2]]
     assert "CUDA_VISIBLE_DEVICES=1,2\nexport CUDA_DEVICE_ORDER=PCI_BUS_ID" in report["hosts"][1]["command"]
     assert [(gpu_bed.hosts[1].home / f"gpu-of-{rank}").read_text() for rank in (2, 3)] == ["1", "2"]

@@ -29,7 +29,6 @@ def project(bed):
 def test_a_project_that_is_alike_where_it_matters_has_no_findings_and_is_not_run(project):
     project.hosts[0].write("project/runs/a.pt", "from an earlier run")
     project.hosts[0].write("project/json_notes.py", "changed")
-    project.hosts[0].write("project/random.py", "open('ran', 'w')")
     project.hosts[1].write("project/models/layers.py", "WIDTH = 8\r\n")
     assert check(project, needs=["data"], **JOB)["problems"] == []
     assert not any((host.home / "project/ran").exists() for host in project.hosts)
@@ -58,6 +57,23 @@ def test_a_file_that_one_host_lacks(project, path, code, severity):
     (project.hosts[2].home / "project" / path).unlink()
     report = check(project, **JOB)
     assert (report["problems"], report["findings"][0]["severity"]) == ([(code, ["node2"])], severity)
+
+
+def test_a_file_that_hides_one_of_pythons_modules_is_named_and_not_run(bed):
+    bed.everywhere("train.py", "")
+    bed.hosts[0].write("random.py", "open('ran', 'w')")
+    assert check(bed, full=True, command="train.py")["problems"] == [("module-missing", ["node0"])]
+    assert not (bed.hosts[0].home / "ran").exists()
+
+
+def test_a_script_that_takes_itself_for_the_master(bed):
+    bed.everywhere("train.py", "import os\nos.environ['MASTER_ADDR'] = 'localhost'\n")
+    report = check(bed, command="train.py")
+    assert (report["problems"], report["findings"][0]["severity"]) == (
+        [("hostname-loopback", ["node0", "node1"])],
+        "error",
+    )
+    assert check(bed, command="train.py", hosts=["node0"])["problems"] == []
 
 
 def test_a_package_that_one_host_lacks(bed):

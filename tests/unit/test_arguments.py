@@ -13,6 +13,8 @@ from rankwizard.job.arguments import backend_argument, path_arguments
         ("-m pkg.train --files a.txt b.txt --shards c.bin,d.bin", ["a.txt", "b.txt", "c.bin", "d.bin"]),
         ("train.py --output_dir runs/a --save-path m.pt --log_file t.log -o x.pt trainer.ckpt_dir=c/", []),
         ("train.py --layout_file l.json --dialog d.txt", ["l.json", "d.txt"]),
+        ("train.py opt._target_=torch.optim.AdamW --name v1.final --mail a@b.com", []),
+        ("train.py --data $HOME/x.txt > log.txt", []),
         ("train.py --init tcp://10.0.0.1:23 --data s3://bucket/key", []),
     ],
 )

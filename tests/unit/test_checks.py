@@ -135,7 +135,7 @@ def test_chosen_gpus(settings, expected):
     gpus = [Gpu(0, "A100", 40960, 30000), Gpu(1, "A100", 40960, 4)]
     report = judge(job(hosts=f"[{{ssh: node0, {settings}}}]"), survey(host_facts(0, gpus=gpus)))
     assert found(report) == [(*expected, ["node0"])]
-    assert judge(report.findings[0].remedy.job, report.survey).findings == []
+    assert {finding.label for finding in judge(report.findings[0].remedy.job, report.survey).findings} <= {"info"}
 
 
 def test_a_broken_nvidia_smi_is_not_taken_for_no_gpus():

@@ -9,6 +9,7 @@ from rankwizard.facts import (
     Framework,
     Gpu,
     Gpus,
+    GpuUser,
     Health,
     MissingImport,
     RdmaPort,
@@ -87,7 +88,7 @@ def test_only_cudas_major_version_needs_a_newer_driver(driver, cuda, compat, sev
 
 def test_faulty_and_split_gpus_are_left_out_where_others_will_do():
     facts = host_facts(0, gpus=[replace(GPU, fault="lost"), replace(GPU, index=1, mig=True), replace(GPU, index=2)])
-    assert found(facts) == [("gpu-fault", "handled", ["node0"])]
+    assert found(facts) == [("gpu-fault", "handled", ["node0"]), ("gpu-busy", "info", ["node0"])]
     assert judge(job(hosts="[node0]"), survey(facts)).plan.hosts[0].placement.gpus == (2,)
 
 
@@ -99,6 +100,27 @@ def test_a_driver_that_is_not_running_matters_only_where_gpus_are_expected():
         found(host_facts(0), replace(idle, software=replace(idle.software, variables={"CUDA_VISIBLE_DEVICES": ""})))
         == []
     )
+
+
+def test_a_desktop_does_not_make_a_gpu_busy():
+    desktop = replace(GPU, memory_used=260, users=(GpuUser(7, "gnome-remote-desktop-daemon"),))
+    assert found(host_facts(0, gpus=[desktop])) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "warned"),
+    [
+        ("> log 2>&1", True),
+        ("--data $HOME/x", True),
+        ("--data=~/x", True),
+        ("~/x --cost $5.00 a>b '${oc.env:X}'", False),
+    ],
+)
+def test_shell_syntax_in_the_command(arguments, warned):
+    report = judge(
+        job(hosts="[node0]").with_settings(None, command=("t.py", *arguments.split())), survey(host_facts(0))
+    )
+    assert [finding.code for finding in report.findings] == ["shell-syntax"] * warned
 
 
 def test_a_build_with_no_distributed_package():

@@ -1,11 +1,11 @@
-import json
-import subprocess
 import sys
 
 import pytest
 
-from rankwizard.agent import script_reader
+from rankwizard.agent import pythons
+from rankwizard.agent.environment import Environment
 from rankwizard.facts import Sureness
+from rankwizard.hosts.bundle import _sources
 
 
 @pytest.fixture
@@ -14,8 +14,10 @@ def read(tmp_path):
         for path, text in files.items():
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(text)
-        argv = [sys.executable, "-I", script_reader.__file__, "", json.dumps([None if module else script, module])]
-        report = json.loads(subprocess.run(argv, cwd=tmp_path, capture_output=True, check=True).stdout)
+        where = Environment("plain", True, 0, "", str(tmp_path), {}, {})
+        report = pythons.read_script(
+            _sources(), sys.executable, where, None if module else str(tmp_path / script), module
+        )
         return report | {"missing": {each["name"]: Sureness(each["sureness"]).name for each in report["missing"]}}
 
     return read
@@ -74,6 +76,8 @@ def test_a_script_sees_its_own_folder_and_a_module_the_current_one(read):
         ("if cuda:\n    dist.init_process_group('nccl')\nelse:\n    dist.init_process_group('gloo')", None),
         ("# dist.init_process_group('nccl')", None),
         ("import helper", None),
+        ("if torch.cuda.is_available():\n    dist.init_process_group('nccl')", None),
+        ("if ddp:\n    dist.init_process_group('nccl')", "nccl"),
     ],
 )
 def test_the_backend_is_stated_only_beyond_doubt(read, source, backend):
@@ -83,3 +87,57 @@ def test_the_backend_is_stated_only_beyond_doubt(read, source, backend):
 def test_a_syntax_error_counts_only_in_a_file_that_must_be_read(read):
     assert "syntax_error" not in read({"train.py": "if old:\n    import legacy", "legacy.py": "print 'x'"})
     assert read({"train.py": "import legacy"})["syntax_error"].startswith("legacy.py, line 1")
+
+
+@pytest.mark.parametrize(
+    ("source", "changes"),
+    [
+        ("from sys import path", True),
+        ("sys.modules['old'] = new", True),
+        ("subprocess.check_call([sys.executable, '-m', 'pip', 'install', 'x'])", True),
+        ("# pip install x; sys.path\nprint('run pip install x', os.path, sys.modules[__name__])", False),
+    ],
+)
+def test_only_code_changes_where_python_looks(read, source, changes):
+    assert read({"train.py": source}).get("changes_imports", False) == changes
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sys.path.append('lib')",
+        "sys.path.insert(0, os.path.join(os.path.dirname(__file__), '..', 'lib'))",
+        "path.append(str(Path(__file__).parents[1] / 'lib'))",
+    ],
+)
+def test_a_folder_that_the_script_adds_to_the_path_is_followed(read, line):
+    report = read({"tools/train.py": f"{line}\nimport helper, absent", "lib/helper.py": ""}, "tools/train.py")
+    assert (set(report["files"]), set(report["missing"])) == ({"__main__", "helper"}, {"absent"})
+
+
+def test_a_linked_package_is_part_of_the_project(read, tmp_path, tmp_path_factory):
+    shared = tmp_path_factory.mktemp("shared")
+    (shared / "there.py").touch()
+    (tmp_path / "common").symlink_to(shared)
+    report = read({"train.py": "import common.there, common.gone"})
+    assert ("common.there" in report["files"], report["missing"]) == (True, {"common.gone": "ALWAYS"})
+
+
+def test_entry_points_that_python_would_refuse(read):
+    assert read({"train.py": "from .util import x", "util.py": ""})["missing"] == {".util": "ALWAYS"}
+    assert read({"pkg/__init__.py": ""}, module="pkg")["missing"] == {"pkg.__main__": "ALWAYS"}
+    assert read({}, module="util.py")["missing"] == {"util.py": "ALWAYS"}
+
+
+def test_only_a_fixed_master_that_may_well_be_set_is_reported(read):
+    source = """
+os.environ["MASTER_PORT"] = "12355"
+os.environ.setdefault("MASTER_ADDR", "a")
+if "MASTER_ADDR" not in os.environ:
+    os.environ["MASTER_ADDR"] = "b"
+def setup():
+    os.environ["MASTER_ADDR"] = "localhost"
+    os.environ["MASTER_ADDR"] = args.master
+"""
+    found = [(each["value"], each["sureness"]) for each in read({"train.py": source})["master_settings"]]
+    assert found == [("12355", Sureness.ALWAYS), ("localhost", Sureness.IN_A_FUNCTION)]

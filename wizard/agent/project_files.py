@@ -61,8 +61,8 @@ def sizes(root: str, paths: list[str]) -> dict[str, int]:
     return {path: os.path.getsize(full[path]) for path in paths if os.path.isfile(full[path])}
 
 
-def digests(root: str, paths: list[str], largest: int) -> list[str | None]:
-    """None for no file, and an empty text for something that is not ours to read or replace."""
+def digests(root: str, paths: list[str], largest: int) -> list[dict[str, Any] | None]:
+    """None for no file. The digest is empty for something that is not ours to read or replace."""
     return [_digest(root, path, largest) for path in paths]
 
 
@@ -102,17 +102,18 @@ def _inside(root: str, path: str) -> str:
     return full
 
 
-def _digest(root: str, path: str, largest: int) -> str | None:
+def _digest(root: str, path: str, largest: int) -> dict[str, Any] | None:
     try:
         full = _inside(root, path)
-        if os.stat(full).st_size > largest or not os.path.isfile(full):
-            return ""
-        with open(full, "rb") as stream:
-            return hashlib.sha256(stream.read()).hexdigest()
+        status = os.stat(full)
+        if status.st_size <= largest and os.path.isfile(full):
+            with open(full, "rb") as stream:
+                return {"digest": hashlib.sha256(stream.read()).hexdigest(), "changed": status.st_mtime}
     except FileNotFoundError:
         return None
     except OSError:
-        return ""
+        pass
+    return {"digest": "", "changed": 0}
 
 
 def _text(path: str) -> str:

@@ -15,8 +15,20 @@ from . import commands, environment
 _MOST_CANDIDATES = 40
 _TIMEOUT = 20
 RESULT = "@@rankwizard-python@@"
-# The current folder is taken off the path first, so that a project's own json.py does not replace Python's.
-_RUN_SOURCE = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv.pop(1))"
+# Loads some of our modules and calls the last one's `main`. The current folder is taken off the path first,
+# so that a project's own json.py does not replace Python's.
+_RUN_MODULES = """
+import sys
+sys.path[:] = filter(None, sys.path)
+import json, types
+package = sys.modules["rankwizard_agent"] = types.ModuleType("rankwizard_agent")
+for name, source in json.loads(sys.argv.pop(1)):
+    module = sys.modules["rankwizard_agent." + name] = types.ModuleType("rankwizard_agent." + name)
+    module.__package__ = "rankwizard_agent"
+    setattr(package, name, module)
+    exec(source, vars(module))
+module.main(**json.loads(sys.argv[2]))
+"""
 
 # Runs in the user's Python, which may be too old for anything but this plain style.
 _PROBE = f"""
@@ -68,12 +80,13 @@ def probe(path: str, packages: dict[str, list[str]], where: environment.Environm
 def read_script(
     sources: dict[str, str], python: str, where: environment.Environment, script: str | None, module: str | None
 ) -> dict[str, Any]:
-    return _ask([*command_for(python, sources["script_reader.py"]), json.dumps([script, module])], where)
+    command = command_for(python, sources, "script_habits", "script_reader")
+    return _ask([*command, json.dumps({"script": script, "module": module})], where)
 
 
-def command_for(python: str, source: str) -> list[str]:
-    """Runs one of our stand-alone modules, whose first argument is the mark for its reports."""
-    return [python, "-c", _RUN_SOURCE, source, RESULT]
+def command_for(python: str, sources: dict[str, str], *modules: str) -> list[str]:
+    """Add `main`'s arguments, as JSON. It finds the mark for its reports in sys.argv[1]."""
+    return [python, "-c", _RUN_MODULES, json.dumps([(name, sources[f"{name}.py"]) for name in modules]), RESULT]
 
 
 def _ask(argv: list[str], where: environment.Environment) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Reads a script and the project's files that it imports, and runs none of them.
 
-It stands alone, and runs in the job's Python, which knows the script's syntax and what is installed.
+It runs in the job's Python, which knows the script's syntax and what is installed. Of the agent, only
+script_habits goes with it.
 """
 
 from __future__ import annotations
@@ -16,51 +17,71 @@ import os
 import re
 import sys
 import warnings
-from typing import Any, Iterator
+from typing import Any
 
-# How sure it is that an import statement runs. A lower number is surer.
-ALWAYS, IN_A_FUNCTION, GUARDED = range(3)
+from . import script_habits as habits
+from .script_habits import ALWAYS, GUARDED
 
 _MOST_FILES, _LARGEST_FILE, _MOST_MISSING = 500, 2 << 20, 5000
-_CHANGES_IMPORTS = re.compile(rb"sys\.(?:path|modules|meta_path)\b|__path__|addsitedir|pip['\", ]+install|setup_root")
 _INSTALLED = re.compile(r"/(?:site|dist)-packages/")
+# Names that people give their own files, of modules that the launcher needs.
+_NEEDED = (
+    "copy",
+    "inspect",
+    "json",
+    "logging",
+    "numbers",
+    "numpy",
+    "pickle",
+    "platform",
+    "queue",
+    "random",
+    "socket",
+    "string",
+    "token",
+    "tokenize",
+    "torch",
+    "typing",
+)
 
 
 class Reader:
-    def __init__(self, roots: list[str]) -> None:
-        self._roots = tuple(map(_as_prefix, roots))
+    def __init__(self, first: str) -> None:
+        """`first` is the folder that Python puts at the front of its path."""
+        self._first = first
+        self._roots = _prefixes([first, os.getcwd(), *filter(None, os.environ.get("PYTHONPATH", "").split(":"))])
         # Python's own folder, and those that `pip install --target` has filled.
         filled = (entry for entry in sys.path[1:] if glob.glob(f"{glob.escape(entry)}/*.dist-info"))
-        self._installed = tuple(map(_as_prefix, [os.path.dirname(os.__file__), *filled]))
+        self._installed = _prefixes([os.path.dirname(os.__file__), *filled])
+        self._added_folders: list[str] = []
         self._sureness: dict[str, int] = {}
         self._queue: list[tuple[str, str, int]] = []
-        self._files: dict[str, dict[str, str]] = {}
+        self._files: dict[str, dict[str, Any]] = {}
         self._missing: dict[str, dict[str, Any]] = {}
         self._backends: set[str | None] = set()
-        self._report: dict[str, Any] = {}
+        self._report: dict[str, Any] = {"master_settings": []}
 
     def read_script(self, path: str) -> dict[str, Any]:
         self._add("__main__", path, ALWAYS)
         return self._read_all(path)
 
     def read_module(self, name: str) -> dict[str, Any]:
-        self._follow(name, ALWAYS, "the command")
-        self._follow(f"{name}.__main__", GUARDED, "the command")
-        paths = {module: path for module, path, _ in self._queue}
-        entry = paths.get(f"{name}.__main__") or paths.get(name)
-        if entry:
-            self._add(f"{name}.__main__" if f"{name}.__main__" in paths else name, entry, ALWAYS)
-        return self._read_all(entry)
+        if self._follow(name, ALWAYS, "the command"):
+            name = f"{name}.__main__"
+            self._follow(name, ALWAYS, "the command")
+        return self._read_all(next((path for module, path, _ in self._queue if module == name), None))
 
     def _read_all(self, entry: str | None) -> dict[str, Any]:
         for module, path, sureness in self._queue:
             with contextlib.suppress(OSError):
                 self._read(module, path, sureness, path == entry)
+        hiding = (f"{folder}/{name}.py" for folder in dict.fromkeys([os.getcwd(), self._first]) for name in _NEEDED)
         return {
             **self._report,
             "backend": self._backends.pop() if len(self._backends) == 1 else None,
             "files": self._files,
             "missing": sorted(self._missing.values(), key=lambda each: each["sureness"])[:_MOST_MISSING],
+            "hiding": list(filter(os.path.isfile, hiding)),
         }
 
     def _add(self, module: str, path: str, sureness: int) -> None:
@@ -75,9 +96,9 @@ class Reader:
 
     def _read(self, module: str, path: str, sureness: int, is_entry: bool) -> None:
         with open(path, "rb") as stream:
-            source = stream.read(_LARGEST_FILE)
+            source, changed = stream.read(_LARGEST_FILE), os.fstat(stream.fileno()).st_mtime
         digest = hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()[:16]
-        self._files[module] = {"path": os.path.abspath(path), "digest": digest}
+        self._files[module] = {"path": os.path.abspath(path), "digest": digest, "changed": changed}
         # Python also runs zip files and compiled code.
         if len(source) == _LARGEST_FILE or b"\0" in source:
             return
@@ -87,66 +108,67 @@ class Reader:
             if isinstance(error, SyntaxError) and sureness == ALWAYS:
                 self._report.setdefault("syntax_error", f"{_place(path, error.lineno)}: {error.msg}")
             return
-        if _CHANGES_IMPORTS.search(source):
-            self._report["changes_imports"] = True
-        self._note_habits(tree, is_entry)
+        self._report.update(dict.fromkeys(habits.flags(tree), True))
+        self._added_folders += habits.added_folders(tree, path)
+        # A call in a helper may never be made, so it proves nothing.
+        self._backends.update(backend if is_entry else None for backend in habits.backends(tree))
         package = module if os.path.basename(path) == "__init__.py" else module.rpartition(".")[0]
-        for node, own in _imports(tree, ALWAYS, is_entry):
-            # A helper's function may well never be called.
-            level = max(sureness, GUARDED if own == IN_A_FUNCTION and not is_entry else own)
-            place = _place(path, node.lineno)
-            if isinstance(node, ast.Import):
-                for alias in node.names:
-                    self._follow(alias.name, level, place)
-                continue
-            with contextlib.suppress(ImportError, ValueError):
-                name = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-                self._follow(name, level, place, [alias.name for alias in node.names])
+        for node, level in habits.statements(tree, is_entry, sureness):
+            if isinstance(node, (ast.Import, ast.ImportFrom)):
+                self._follow_statement(node, package, level, _place(path, node.lineno))
+            elif level < GUARDED and isinstance(node, ast.stmt) and (setting := habits.master_setting(node)):
+                self._report["master_settings"].append(dict(setting, sureness=level, place=_place(path, node.lineno)))
 
-    def _note_habits(self, tree: ast.AST, is_entry: bool) -> None:
-        for node in ast.walk(tree):
-            word = getattr(node, "attr", None) or getattr(node, "value", None)
-            if isinstance(word, str) and re.fullmatch(r"cuda(:\d*)?|nccl", word):
-                self._report["mentions_gpus"] = True
-            if isinstance(node, ast.keyword) and (node.arg or "").endswith("num_workers"):
-                self._report["has_workers"] = True
-            if isinstance(node, ast.Call) and "init_process_group" in (
-                getattr(node.func, "attr", None),
-                getattr(node.func, "id", None),
-            ):
-                given = [*node.args[:1], *(each.value for each in node.keywords if each.arg == "backend")]
-                literal = given[0].value if given and isinstance(given[0], ast.Constant) else None
-                # A call in a helper may never be made, so it proves nothing.
-                self._backends.add(literal.lower() if isinstance(literal, str) and is_entry else None)
-
-    def _follow(self, name: str, sureness: int, place: str, members: list[str] | None = None) -> None:
-        top, *rest = name.split(".")
+    def _follow_statement(self, node: ast.Import | ast.ImportFrom, package: str, sureness: int, place: str) -> None:
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                self._follow(alias.name, sureness, place)
+            return
+        written = "." * node.level + (node.module or "")
         try:
-            spec = None if top == "__main__" else importlib.util.find_spec(top)
+            name = importlib.util.resolve_name(written, package)
         except (ImportError, ValueError):
+            self._miss(written, sureness, place)
             return
-        if spec is None:
-            if top != "__main__":
-                self._miss(top, sureness, place)
-            return
-        folders = [folder for folder in spec.submodule_search_locations or () if self._is_own(folder)]
-        if spec.origin and spec.origin.endswith(".py") and self._is_own(spec.origin):
-            self._add(top, spec.origin, sureness)
-        # Inside an installed package anything can happen at import, so only the project's own are followed.
-        is_all_own = len(folders) == len(spec.submodule_search_locations or ())
-        module = top
+        folders = self._follow(name, sureness, place)
+        for member in (f"{name}.{alias.name}" for alias in node.names if folders):
+            if self._enter(member, folders, sureness) is None:
+                self._miss(member, GUARDED, place)  # it may be a function or a class
+
+    def _follow(self, name: str, sureness: int, place: str) -> list[str]:
+        """Returns its folders, if it is a package of the project's."""
+        module, *rest = name.split(".")
+        folders, is_all_own = self._follow_top(module, sureness, place)
         for part in rest:
+            # Inside an installed package anything can happen at import, so only the project's own are followed.
+            if not (folders or is_all_own):
+                break
             module = f"{module}.{part}"
-            if not folders:
-                return
             inner = self._enter(module, folders, sureness)
             if inner is None:
                 self._miss(module, sureness if is_all_own else GUARDED, place)
-                return
-            folders = inner
-        for member in members or () if folders else ():
-            if self._enter(f"{module}.{member}", folders, sureness) is None:
-                self._miss(f"{module}.{member}", GUARDED, place)  # it may be a function or a class
+                return []
+            # A compiled module may hold others.
+            folders, is_all_own = inner, is_all_own and bool(inner)
+        return folders
+
+    def _follow_top(self, top: str, sureness: int, place: str) -> tuple[list[str], bool]:
+        """Its folders in the project, and whether all of it is source code of the project's."""
+        try:
+            spec = None if top == "__main__" else importlib.util.find_spec(top)
+        except (ImportError, ValueError):
+            return [], False
+        if spec is None:
+            guessed = self._enter(top, self._added_folders, sureness)
+            if guessed is None and top != "__main__":
+                self._miss(top, sureness, place)
+            return guessed or [], False
+        everywhere = list(spec.submodule_search_locations or ())
+        folders = [folder for folder in everywhere if self._is_own(folder)]
+        is_source = bool(spec.origin and spec.origin.endswith(".py") and self._is_own(spec.origin))
+        if spec.origin and is_source:
+            self._add(top, spec.origin, sureness)
+        return folders, folders == everywhere and (is_source or bool(folders))
 
     def _enter(self, module: str, folders: list[str], sureness: int) -> list[str] | None:
         """The folders of the submodule, if it is a package. None if it does not exist."""
@@ -161,47 +183,35 @@ class Reader:
         return [stem for stem in stems if os.path.isdir(stem)] or None
 
     def _is_own(self, path: str) -> bool:
-        real = _as_prefix(path)
-        return real.startswith(self._roots) and not (real.startswith(self._installed) or _INSTALLED.search(real))
+        """A link in the project counts, wherever it leads."""
+        forms = _prefixes([path])
+        is_installed = any(form.startswith(self._installed) or _INSTALLED.search(form) for form in forms)
+        return any(form.startswith(self._roots) for form in forms) and not is_installed
 
     def _miss(self, name: str, sureness: int, place: str) -> None:
         if name not in self._missing or sureness < self._missing[name]["sureness"]:
-            self._missing[name] = {"name": name, "sureness": sureness, "place": place}
+            nearby = (os.getcwd(), os.path.join(os.getcwd(), "src"), os.path.dirname(self._first))
+            holding = (
+                each for each in nearby if any(os.path.isfile(f"{each}/{name}{end}") for end in (".py", "/__init__.py"))
+            )
+            found_in = None if "." in name else next(holding, None)
+            self._missing[name] = {"name": name, "sureness": sureness, "place": place, "found_in": found_in}
 
 
-def _as_prefix(path: str) -> str:
-    return os.path.join(os.path.realpath(path), "")
+def _prefixes(paths: list[str]) -> tuple[str, ...]:
+    return tuple(os.path.join(form(path), "") for path in paths for form in (os.path.abspath, os.path.realpath))
 
 
 def _place(path: str, line: int | None) -> str:
-    return f"{os.path.basename(path)}, line {line}"
+    return f"{min(os.path.relpath(os.path.realpath(path)), path, key=len)}, line {line}"
 
 
-def _imports(node: ast.AST, sureness: int, is_entry: bool) -> Iterator[tuple[ast.Import | ast.ImportFrom, int]]:
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, (ast.Import, ast.ImportFrom)):
-            yield child, sureness
-        elif isinstance(child, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            yield from _imports(child, max(sureness, IN_A_FUNCTION), is_entry)
-        elif isinstance(child, ast.If) and is_entry and _asks_if_main(child.test):
-            yield from _imports(ast.Module(child.body, []), sureness, is_entry)
-        elif not isinstance(child, ast.expr):
-            yield from _imports(child, sureness if isinstance(child, ast.ClassDef) else GUARDED, is_entry)
-
-
-def _asks_if_main(test: ast.expr) -> bool:
-    return ast.dump(test) == ast.dump(ast.parse("__name__ == '__main__'", mode="eval").body)
-
-
-def main(script: str | None, module: str | None) -> dict[str, Any]:
+def main(script: str | None, module: str | None) -> None:
     warnings.simplefilter("ignore")
     if script and os.path.isdir(script):
         script = os.path.join(script, "__main__.py")
     first = os.path.dirname(os.path.realpath(script)) if script else os.getcwd()
     sys.path.insert(0, first)
-    reader = Reader([first, os.getcwd(), *filter(None, os.environ.get("PYTHONPATH", "").split(":"))])
-    return reader.read_script(script) if script else reader.read_module(module or "")
-
-
-if __name__ == "__main__":
-    print(f"\n{sys.argv[1]} {json.dumps(main(*json.loads(sys.argv[2])))}")
+    reader = Reader(first)
+    report = reader.read_script(script) if script else reader.read_module(module or "")
+    print(f"\n{sys.argv[1]} {json.dumps(report)}")

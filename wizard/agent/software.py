@@ -54,7 +54,7 @@ def describe(
     found = _job_python(python, packages, framework, where)
     has_framework = bool(found and framework in found.get("packages", {}))
     if found and has_framework and trial_name:
-        trial.start(sources["trial_ranks.py"], trial_name, found["path"], where)
+        trial.start(sources, trial_name, found["path"], where)
         report["in_trial"] = True
     report.update(
         python=found,

@@ -58,9 +58,9 @@ class Trial:
         self.answered.set()
 
 
-def start(source: str, name: str, python: str, where: environment.Environment) -> None:
+def start(sources: dict[str, str], name: str, python: str, where: environment.Environment) -> None:
     """The import begins at once, and goes on while the network is tested."""
-    _trials[name] = Trial(pythons.command_for(python, source), where)
+    _trials[name] = Trial(pythons.command_for(python, sources, "trial_ranks"), where)
 
 
 def framework(name: str) -> dict[str, Any]:

@@ -122,7 +122,3 @@ def main(backend: str | None = None, limits: dict[str, list[int]] | None = None)
             serve()
     finally:
         os.killpg(0, signal.SIGKILL)
-
-
-if __name__ == "__main__":
-    main(**json.loads(sys.argv[2]))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from rankwizard.checks import (
     access,
     code,
+    command,
     data,
     gpu_health,
     gpus,
@@ -32,6 +33,7 @@ ALL_CHECKS: tuple[Check, ...] = (
     *ESSENTIAL_CHECKS,
     software.check,
     paths.check,
+    command.check,
     code.check,
     versions.check,
     network.check_port,

@@ -1,11 +1,14 @@
 """Can the script be started on every host, and is it the same script everywhere?"""
 
+import re
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from rankwizard.checks.grouping import Fault, by_value, check_each_host, odd_ones
+from rankwizard.checks.grouping import Edit, Fault, by_value, check_each_host, odd_ones
 from rankwizard.checks.software import other_pythons
-from rankwizard.facts import HostFacts, Sureness, Survey
+from rankwizard.facts import HostFacts, MissingImport, SourceFile, Sureness, Survey
 from rankwizard.findings import COPY_PROJECT, Finding, Severity, make_finding
 from rankwizard.job.model import Job
 from rankwizard.launchers import launcher_named
@@ -24,7 +27,8 @@ def check(job: Job, survey: Survey) -> Iterator[Finding]:
 
     def check_host(job: Job, index: int, facts: HostFacts) -> Iterator[Fault]:
         yield from _check_reading(facts)
-        yield from _check_imports(job, facts, own_modules, missing_everywhere)
+        yield from _check_master(job, facts)
+        yield from _check_imports(job, index, facts, own_modules, missing_everywhere)
 
     yield from check_each_host(job, survey, check_host)
     yield from _compare(job, hosts)
@@ -38,43 +42,96 @@ def _check_reading(facts: HostFacts) -> Iterator[Fault]:
         yield Fault("not-checked", "Not all of the project was read", [f"we stopped at {len(code.files)} files."])
     if code.syntax_error and facts.python:
         evidence = [f"{code.syntax_error} (Python {facts.python.version})."]
-        fix = "Mend that line. If it is right for a newer Python, use a newer Python."
+        fix = "Fix that line. If it is right for a newer Python, use a newer Python."
         yield Fault("rank-exception", "The script has a syntax error", evidence, fix)
+    if code.hiding:
+        evidence = [
+            f"Python will load {facts.shorten(path)} in place of the real {PurePosixPath(path).stem}."
+            for path in code.hiding
+        ]
+        yield Fault(
+            "module-missing",
+            "A file of yours hides a module that the job needs",
+            evidence,
+            "Give that file another name.",
+            severity=Severity.WARNING,
+        )
 
 
-def _check_imports(job: Job, facts: HostFacts, own_modules: set[str], everywhere: set[str]) -> Iterator[Fault]:
-    groups: dict[tuple[bool, Severity], list[tuple[str, str]]] = {}
+def _check_master(job: Job, facts: HostFacts) -> Iterator[Fault]:
+    settings = facts.code.master_settings
+    evidence = [f"{each.place} sets {each.name} to {each.value}." for each in settings]
+    fix = "Remove those lines, or write them as `os.environ.setdefault(NAME, VALUE)`. rankwizard sets both variables."
+    to_itself = [each for each in settings if re.fullmatch(r"localhost|127\.[\d.]+|::1|0\.0\.0\.0", each.value)]
+    if to_itself and len(job.hosts) > 1:
+        is_sure = any(each.sureness is Sureness.ALWAYS for each in to_itself)
+        severity = Severity.ERROR if is_sure else Severity.WARNING
+        yield Fault(
+            "hostname-loopback", "The script sets the master's address to loopback", evidence, fix, severity=severity
+        )
+    elif any(each not in to_itself and each.value != str(job.port) for each in settings):
+        yield Fault("stale-environment", "The script sets the master's address or port itself", evidence, fix)
+
+
+def _severity(each: MissingImport, facts: HostFacts, is_own: bool, everywhere: bool) -> Severity | None:
+    if each.sureness is Sureness.ALWAYS and (each.name.startswith(".") or not facts.code.changes_imports):
+        return Severity.ERROR
+    if each.sureness is Sureness.GUARDED and (everywhere or not is_own):
+        return None
+    return Severity.INFO if everywhere else Severity.WARNING
+
+
+def _check_imports(
+    job: Job, index: int, facts: HostFacts, own_modules: set[str], everywhere: set[str]
+) -> Iterator[Fault]:
+    groups: dict[tuple[Severity, str, str | None], list[MissingImport]] = {}
     for each in facts.code.missing:
-        is_file_elsewhere = each.name in own_modules and each.name not in everywhere
-        if each.sureness is Sureness.ALWAYS and not facts.code.changes_imports:
-            severity = Severity.ERROR
-        elif is_file_elsewhere or (each.sureness is not Sureness.GUARDED and each.name not in everywhere):
-            severity = Severity.WARNING
-        elif each.sureness is not Sureness.GUARDED:
-            severity = Severity.INFO
-        else:
-            continue
-        is_own = is_file_elsewhere or ("." in each.name and each.name.partition(".")[0] in own_modules)
-        groups.setdefault((is_own, severity), []).append((each.name, each.place))
-    for (is_own, severity), members in groups.items():
+        if severity := _severity(each, facts, each.name in own_modules, each.name in everywhere):
+            if each.name.startswith("."):
+                kind = "relative"
+            elif each.name.partition(".")[0] in own_modules:
+                kind = "own" if each.name in own_modules else "absent"
+            else:
+                kind = "unknown"
+            groups.setdefault((severity, kind, each.found_in), []).append(each)
+    for (severity, kind, found_in), members in groups.items():
         assert facts.python
-        names, python = [name for name, _ in members], facts.shorten(facts.python.path)
+        names, python = [each.name for each in members], facts.shorten(facts.python.path)
         subject = f"The module {names[0]} is" if len(names) == 1 else f"The modules {join_words(names)} are"
-        evidence = [f"{place} imports {name}, which {python} does not find." for name, place in members[:6]]
+        evidence = [f"{each.place} imports {each.name}, which {python} does not find." for each in members[:6]]
+        fault = Fault("module-missing", f"{subject} missing", evidence, severity=severity)
         if severity is Severity.INFO:
             doubt = "the script changes where Python looks" if facts.code.changes_imports else "that line may never run"
-            fix = "If the script works on one host, there is nothing to do."
+            fix = "If your script starts on each of these hosts, there is nothing to do."
             yield Fault("not-checked", f"{subject} perhaps missing", [*evidence, f"{doubt}, so we cannot tell."], fix)
-        elif is_own:
-            fix = "It is part of your project. Copy the project to that host."
-            yield Fault("module-missing", f"{subject} missing", evidence, fix, severity=severity, copying_helps=True)
-        else:
-            fix = (
-                "If it is a file of yours, copy it there, and check the job's folder. "
-                f"If it is a package, install it with:\n  {quote_word(python)} -m pip install PACKAGE"
+        elif kind == "relative":
+            yield replace(
+                fault, fix="An import with a leading dot works only in a package. Start it as `-m package.script`."
             )
+        elif found_in:
+            folder = facts.shorten(found_in)
+            evidence.append(f"it is in {folder}, where Python does not look.")
+            yield replace(
+                fault, fix=f"Add {folder} to PYTHONPATH, in the job's `env`.", edit=_add_to_path(index, facts, folder)
+            )
+        elif kind == "unknown":
             evidence += other_pythons(facts, launcher_named(job.launcher))
-            yield Fault("module-missing", f"{subject} missing", evidence, fix, severity=severity)
+            install = f"If it is a package, install it with:\n  {quote_word(python)} -m pip install PACKAGE"
+            yield replace(fault, fix=f"If it is a file of yours, copy it there, and check the job's folder. {install}")
+        else:
+            advice = "Copy the project to that host." if kind == "own" else "No host has that file. Check its name."
+            yield replace(fault, fix=f"It is part of your project. {advice}", copying_helps=True)
+
+
+def _add_to_path(index: int, facts: HostFacts, folder: str) -> Edit:
+    def apply(job: Job) -> Job:
+        inherited = "${PYTHONPATH}" if facts.software and "PYTHONPATH" in facts.software.variable_names else None
+        before = job.settings_for(job.hosts[index]).env.get("PYTHONPATH", inherited)
+        # `env` expands only a leading `~/`.
+        entries = [re.sub(r"\A~", "${HOME}", entry) for entry in (folder, before) if entry]
+        return job.with_settings(index, env={**job.hosts[index].settings.env, "PYTHONPATH": ":".join(entries)})
+
+    return Edit(f"Add {folder} to PYTHONPATH", apply)
 
 
 def _compare(job: Job, hosts: dict[int, HostFacts]) -> Iterator[Finding]:
@@ -97,7 +154,7 @@ def _compare(job: Job, hosts: dict[int, HostFacts]) -> Iterator[Finding]:
             path = PurePosixPath(hosts[odd[0]].code.files[module].path)
             names.append("/".join(path.parts[-module.count(".") - 1 - (path.name == "__init__.py") :]))
             if len(names) <= _MOST_FILES_SHOWN:
-                evidence += by_value(job, {i: f"{names[-1]} has the checksum {d[:8]}." for i, d in digests.items()})
+                evidence += _describe_copies(job, names[-1], {i: hosts[i].code.files[module] for i in digests})
     if at_fault:
         odd_names = job.names(sorted(at_fault))
         yield make_finding(
@@ -107,3 +164,13 @@ def _compare(job: Job, hosts: dict[int, HostFacts]) -> Iterator[Finding]:
             evidence=evidence,
             remedy=COPY_PROJECT,
         )
+
+
+def _describe_copies(job: Job, name: str, copies: dict[int, SourceFile]) -> list[str]:
+    """The time helps to tell the right copy, which need not be the majority's."""
+
+    def describe(digest: str) -> str:
+        first_seen = min(file.changed for file in copies.values() if file.digest == digest)
+        return f"{name} from {time.strftime('%Y-%m-%d %H:%M', time.localtime(first_seen))}, checksum {digest[:8]}."
+
+    return by_value(job, {index: describe(file.digest) for index, file in copies.items()})

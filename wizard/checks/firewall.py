@@ -19,6 +19,8 @@ def ports_blocked(job: Job, survey: Survey, book: AddressBook, dials: list[Dial]
     at_fault = job.names(common if blocks_outgoing else targets)
     if blocks_outgoing:
         title = f"A firewall blocks connections between {at_fault[0]} and the other hosts"
+    elif sources == targets:
+        title = f"A firewall blocks connections between {join_words(at_fault)}"
     else:
         verb = "does" if len(at_fault) == 1 else "do"
         title = f"{join_words(at_fault)} {verb} not accept connections from {join_words(job.names(sources))}"

@@ -9,7 +9,7 @@ from rankwizard.facts import Gpu, HostFacts, Survey
 from rankwizard.findings import Finding, Severity, make_finding
 from rankwizard.job.model import Job
 from rankwizard.launchers.backend import Backend, job_backend
-from rankwizard.launchers.placement import VISIBLE_GPUS, Placement, place_ranks
+from rankwizard.launchers.placement import VISIBLE_GPUS, Placement, names_gpus, place_ranks, visible_gpus
 from rankwizard.text import count, join_words, number_ranges, size
 
 
@@ -31,7 +31,7 @@ def describe_use(gpu: Gpu) -> str:
         return f"faulty ({gpu.fault})"
     if not gpu.busy:
         return "split by MIG" if gpu.mig else "free"
-    who = ", ".join(dict.fromkeys(map(str, gpu.users))) or "a process that we cannot see"
+    who = ", ".join(dict.fromkeys(map(str, gpu.users))) or "a hidden process"
     return f"used by {who}" + ("" if gpu.memory_used is None else f" ({size(gpu.memory_used * 2**20)})")
 
 
@@ -81,6 +81,13 @@ def _check_host(job: Job, index: int, facts: HostFacts, placement: Placement, ba
         enough_free = sum(not (gpu.busy or gpu.fault or gpu.mig) for gpu in devices.values()) >= len(placement.ranks)
         evidence = [f"GPU {gpu.index} is {describe_use(gpu)}." for gpu in busy]
         yield Fault("gpu-busy", "A chosen GPU is already in use", evidence, edit=automatic if enough_free else None)
+    host = job.hosts[index]
+    if not (names_gpus(job, host) or job.settings_for(host).procs or backend.rules_out_gpus):
+        visible = visible_gpus(job, host, facts)
+        unused = (gpu for gpu in devices.values() if gpu not in chosen and (visible is None or gpu.index in visible))
+        if evidence := [f"GPU {gpu.index} is {describe_use(gpu)}." for gpu in unused if gpu.busy or gpu.mig]:
+            fix = "Nothing to do. To use it all the same, choose it in the Detect step, or list it under `gpus`."
+            yield Fault("gpu-busy", "A GPU that is not free is left out", evidence, fix, severity=Severity.INFO)
     yield from _check_mig([gpu for gpu in chosen if gpu.mig], automatic)
 
 

@@ -73,7 +73,7 @@ class _NetworkCheck:
                     "interface-missing",
                     f"{name} has no {'address' if pin.setting == 'address' else 'interface'} {missing}",
                     hosts=[name],
-                    evidence=[f"The job has {pin}.", self._inventory(index)],
+                    evidence=[f"The job would run with {pin}.", self._inventory(index)],
                     fix=self._unset_advice(pin),
                     remedy=self._automatic_choice(index, pin),
                 )
@@ -89,7 +89,7 @@ class _NetworkCheck:
             f"The other hosts cannot reach {name} on {allowed[0] if allowed else pins[0].value}",
             hosts=[name],
             evidence=[
-                f"The job has {pins[0]}.",
+                f"The job would run with {pins[0]}.",
                 *(
                     describe_dials(self.job, failures, "a random port")
                     or ["That interface is down, or has no address."]

@@ -29,6 +29,8 @@ def _check_host(job: Job, index: int, facts: HostFacts) -> Iterator[Fault]:
         edit, fix = None, None
         if path.kind == "forbidden":
             fix = "Ask the owner for permission to read it, or use a copy of your own."
+        elif "$" in path.path:
+            fix = "Variables such as $HOME are not read here. Write ~ for the home folder, or the full path."
         elif suggest_folder and elsewhere:
             evidence.append(f"there is a {script} in {', '.join(elsewhere)}.")
             fix = "Set the job's folder (`workdir`) to the one that holds your script."

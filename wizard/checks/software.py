@@ -20,6 +20,8 @@ def _check_host(job: Job, index: int, facts: HostFacts) -> Iterator[Fault]:
     if software is None:
         return
     said = _setup_evidence(software)
+    if job.settings_for(job.hosts[index]).workdir and "No such file" in software.setup_output:
+        said.append("the set-up runs in the home folder, not in the job's. Give it full paths.")
     if not software.reached:
         what = "set-up" if job.settings_for(job.hosts[index]).setup else "login shell"
         how = "does not finish" if software.setup_status is None else "exits before the job could start"

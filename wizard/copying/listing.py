@@ -11,6 +11,7 @@ from rankwizard.hosts.session import HostSession
 
 MOST_FILES = 5000
 _NEVER = {".git", ".hg", ".svn", ".ssh", ".rankwizard", "__pycache__"}
+_SECRETS = {".env", ".netrc"}
 _MARKS_AN_ENVIRONMENT = {"pyvenv.cfg", "conda-meta"}
 
 
@@ -76,6 +77,8 @@ async def list_project(session: HostSession, location: Location) -> Listing:
                     continue
                 if entry.kind == "folder":
                     deeper[f"{path}/"] = rules
+                elif entry.name in _SECRETS:
+                    listing.left_out.append(f"{path} (it may hold secrets)")
                 elif entry.kind == "file":
                     listing.sizes[path] = entry.size
                 else:

@@ -35,11 +35,19 @@ class Source:
 
 
 @dataclass(frozen=True)
+class _File:
+    digest: str
+    changed: float
+
+
+@dataclass(frozen=True)
 class Destination:
     host: Host
     root: str
     added: list[str]
     replaced: list[str]
+    newer: list[str]
+    """Those of the replaced files that were changed later than the source's."""
     in_the_way: list[str]
     """Links, folders and large files that stand where a file would go. They stay as they are."""
 
@@ -104,17 +112,20 @@ class ProjectCopier:
         )
         only_needed = any(place.holds_home for place in (origin, *places))
         listing = await self._list(source, origin, only_needed)
-        wanted = dict(
-            zip(listing.sizes, await self._digests(source.host, origin.path, list(listing.sizes)), strict=True)
-        )
-        listing.left_out += [f"{path} (too large, or unreadable)" for path, digest in wanted.items() if digest == ""]
-        wanted = {path: digest for path, digest in sorted(wanted.items()) if digest}
+        files = await self._files(source.host, origin.path, sorted(listing.sizes))
+        listing.left_out += [f"{path} (too large, or unreadable)" for path, file in files.items() if not file.digest]
+        wanted = {path: file for path, file in files.items() if file.digest}
 
         async def compare(host: Host, root: str) -> Destination:
-            present = dict(zip(wanted, await self._digests(host, root, list(wanted)), strict=True))
-            added, blocked = ([path for path in wanted if present[path] == state] for state in (None, ""))
+            present = await self._files(host, root, list(wanted))
+            replaced = [path for path, file in present.items() if file.digest not in ("", wanted[path].digest)]
             return Destination(
-                host, root, added, [p for p in wanted if present[p] and present[p] != wanted[p]], blocked
+                host,
+                root,
+                added=[path for path in wanted if path not in present],
+                replaced=replaced,
+                newer=[path for path in replaced if present[path].changed > wanted[path].changed],
+                in_the_way=[path for path, file in present.items() if not file.digest],
             )
 
         hosts = (self._job.hosts[index] for index in targets)
@@ -125,9 +136,7 @@ class ProjectCopier:
         if travelling > _MOST_BYTES:
             raise RankwizardError(f"That would copy {size(travelling)}. List your data in .gitignore, or use rsync.")
         backups = f"~/.rankwizard/backups/{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-        return CopyPlan(
-            source, listing.sizes, destinations, sorted(listing.left_out), only_needed, backups, new_workdir
-        )
+        return CopyPlan(source, listing.sizes, destinations, listing.left_out, only_needed, backups, new_workdir)
 
     async def copy(self, plan: CopyPlan) -> None:
         wanted = [{*each.added, *each.replaced} for each in plan.destinations]
@@ -167,8 +176,6 @@ class ProjectCopier:
 
     async def _list(self, source: Source, origin: Location, only_needed: bool) -> Listing:
         whole = None if origin.holds_home else await list_project(self._cluster.session(source.host), origin)
-        if whole and not only_needed:
-            return whole
         imported = await self._call(
             source.host, list[str], "imported_files", root=origin.path, script=self._script, module=self._module
         )
@@ -176,11 +183,16 @@ class ProjectCopier:
         # Nothing hidden: in a home folder that is where the keys are.
         paths = [path for path in named if not path.startswith(("/", "~", "."))]
         if whole:
-            return Listing({path: whole.sizes[path] for path in paths if path in whole.sizes})
+            lacking = [f"{path} (your script imports it!)" for path in imported if path not in whole.sizes]
+            if only_needed:
+                return Listing({path: whole.sizes[path] for path in paths if path in whole.sizes}, lacking)
+            return Listing(whole.sizes, lacking + whole.left_out)
         return Listing(await self._call(source.host, dict[str, int], "file_sizes", root=origin.path, paths=paths))
 
-    async def _digests(self, host: Host, root: str, paths: list[str]) -> list[str | None]:
-        return await self._call(host, list[str | None], "digests", root=root, paths=paths, largest=LARGEST_FILE)
+    async def _files(self, host: Host, root: str, paths: list[str]) -> dict[str, _File]:
+        """Those that exist."""
+        found = await self._call(host, list[_File | None], "digests", root=root, paths=paths, largest=LARGEST_FILE)
+        return {path: file for path, file in zip(paths, found, strict=True) if file}
 
     async def _call(self, host: Host, returns: type[T], method: str, **arguments: Any) -> T:
         session = self._cluster.session(host)

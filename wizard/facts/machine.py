@@ -1,6 +1,9 @@
 """Which machine it is, its GPUs, and its state."""
 
+import re
 from dataclasses import dataclass
+
+_DOES_NOT_COMPUTE = re.compile(r"Xorg|Xwayland|gnome-|kwin|snapd-desktop|nvidia-cuda-mps")
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Gpu:
     def busy(self) -> bool:
         # In a container other people's processes are hidden, so memory counts too. A desktop takes less.
         used, total = self.memory_used or 0, self.memory_total or 0
-        return bool(self.users) or used > max(1500, total * 0.05)
+        return any(not _DOES_NOT_COMPUTE.match(user.program) for user in self.users) or used > max(1500, total * 0.05)
 
 
 @dataclass(frozen=True)

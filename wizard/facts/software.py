@@ -41,10 +41,11 @@ class PathFacts:
 class SourceFile:
     path: str
     digest: str
+    changed: float = 0
 
 
 class Sureness(IntEnum):
-    """How sure it is that an import statement runs."""
+    """How sure it is that a statement runs."""
 
     ALWAYS = 0
     IN_A_FUNCTION = 1
@@ -56,6 +57,18 @@ class MissingImport:
     name: str
     sureness: Sureness
     place: str
+    found_in: str | None = None
+    """A folder nearby that has it, where Python does not look."""
+
+
+@dataclass(frozen=True)
+class MasterSetting:
+    """The script gives MASTER_ADDR or MASTER_PORT a fixed value."""
+
+    name: str
+    value: str
+    sureness: Sureness
+    place: str
 
 
 @dataclass(frozen=True)
@@ -65,6 +78,9 @@ class Code:
     files: dict[str, SourceFile] = field(default_factory=dict)
     """By module name. A script is `__main__`."""
     missing: tuple[MissingImport, ...] = ()
+    master_settings: tuple[MasterSetting, ...] = ()
+    hiding: tuple[str, ...] = ()
+    """Files of the project's that have the name of a module which the launcher needs."""
     syntax_error: str | None = None
     backend: str | None = None
     """Set only if the script leaves no doubt."""

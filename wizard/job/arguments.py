@@ -10,7 +10,12 @@ _NAMES_AN_OUTPUT = re.compile(
     r"|(?:work|run|exp|job|ckpt|checkpoints?|tensorboard|tb|wandb|default_root)[-_.]?(?:dir|root|folder))(?:$|[-_.])",
     re.IGNORECASE,
 )
-_EXTENSION = re.compile(r"\w\.[A-Za-z][A-Za-z0-9]{0,11}$")
+_EXTENSION = re.compile(
+    r"\w\.(?:py|sh|ya?ml|toml|ini|cfg|conf|gin|jsonl?|txt|[ct]sv|list|xml|bin|idx|pth?|ckpt|safetensors|np[yz]|pkl|pickle"
+    r"|h5|hdf5|parquet|arrow|tfrecords?|lmdb|db|tar|gz|tgz|zip|model|vocab|onnx|pdparams)$",
+    re.IGNORECASE,
+)
+SHELL_OPERATOR = re.compile(r"[12&]?>>?(?:&[12]|[\w/.~-]+)?|<|\||&&?|;")
 
 
 def path_arguments(command: tuple[str, ...]) -> list[str]:
@@ -18,7 +23,7 @@ def path_arguments(command: tuple[str, ...]) -> list[str]:
     paths = (
         part
         for key, value in _keys_and_values(command)
-        if not _NAMES_AN_OUTPUT.search(key) and "://" not in value
+        if not _NAMES_AN_OUTPUT.search(key) and "://" not in value and not value.startswith("$")
         for part in value.split(",")
         if 0 < len(part) < 1024 and ("/" in part or looks_like_a_file(part) or _NAMES_A_PATH.search(key))
     )
@@ -43,6 +48,8 @@ def backend_argument(command: tuple[str, ...]) -> str | None:
 def _keys_and_values(command: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     flag = ""
     for word in command[2 if command[:1] == ("-m",) else 1 :]:
+        if SHELL_OPERATOR.fullmatch(word):
+            return
         if pair := re.fullmatch(r"([-+\w.]+)=(.*)", word, re.DOTALL):
             flag = ""
             yield pair[1], pair[2]
