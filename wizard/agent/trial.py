@@ -16,6 +16,7 @@ _IMPORT_SECONDS = 120
 _TAIL = 4000
 
 _trials: dict[str, Trial] = {}
+_ended: set[str] = set()
 
 
 class Trial:
@@ -61,6 +62,8 @@ class Trial:
 def start(sources: dict[str, str], name: str, python: str, where: environment.Environment) -> None:
     """The import begins at once, and goes on while the network is tested."""
     _trials[name] = Trial(pythons.command_for(python, sources, "trial_ranks"), where)
+    if name in _ended:  # the check was cancelled while the set-up was still running
+        end(name)
 
 
 def framework(name: str) -> dict[str, Any]:
@@ -95,6 +98,7 @@ def progress(name: str) -> dict[str, Any]:
 
 def end(name: str) -> None:
     """Returns once the ranks have let go of the master's port and the GPUs."""
+    _ended.add(name)
     trial = _trials.pop(name, None)
     if trial and trial.process.stdin:
         # Until it is waited for, its pid cannot have passed to another process.

@@ -6,6 +6,7 @@ from pathlib import Path
 from rankwizard.cli.output import note
 from rankwizard.cli.terminal import has_screen, ssh_config
 from rankwizard.errors import InputError
+from rankwizard.hosts.trial import chosen_deadline
 from rankwizard.job.load import load_job
 from rankwizard.job.model import Job
 from rankwizard.runs.store import RunStore, StoredRun
@@ -30,6 +31,7 @@ async def open_monitor(run: StoredRun, config: SshConfig) -> int:
 async def open_wizard(workbench: Workbench) -> int:
     from rankwizard.screens.app import WizardApp
 
+    chosen_deadline()  # a bad value is refused now, and not in the middle of the wizard
     app = WizardApp(workbench)
     try:
         await app.run_async()

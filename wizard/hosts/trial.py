@@ -28,6 +28,11 @@ class _HostProgress:
     output: str
 
 
+def chosen_deadline() -> int | None:
+    text = os.environ.get(DEADLINE_VARIABLE)
+    return parse_number(text, DEADLINE_VARIABLE, 1, 3600) if text else None
+
+
 class TrialRunner:
     def __init__(self, name: str, plan: Plan, survey: Survey, sessions: list[HostSession], progress: Progress) -> None:
         self._name = name
@@ -36,18 +41,14 @@ class TrialRunner:
         self._sessions = sessions
         self._progress = progress
         self._backend = job_backend(plan.job, survey)
-        chosen = os.environ.get(DEADLINE_VARIABLE)
-        self._deadline = parse_number(chosen, DEADLINE_VARIABLE, 1, 3600) if chosen else _DEADLINES[self._backend.name]
+        self._deadline = chosen_deadline() or _DEADLINES[self._backend.name]
 
     async def run(self) -> Trial:
         """A hang says nothing of its cause, so the usual causes are switched off in turn."""
         trial = await self._attempt({})
-        hung = not (trial.passed or trial.problem or any(rank.error for rank in trial.ranks))
-        for variable in (
-            self._suspects()
-            if hung and all(rank.stage == "reducing" or rank.stage == "done" for rank in trial.ranks)
-            else ()
-        ):
+        all_joined = all(rank.stage in ("reducing", "done") and not rank.error for rank in trial.ranks)
+        hung = all_joined and not (trial.passed or trial.problem)
+        for variable in self._suspects() if hung else ():
             if (await self._attempt({variable: "1"})).passed:
                 return replace(trial, cured_by=variable)
         return trial
