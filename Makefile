@@ -8,7 +8,7 @@ demo: $(READY)
 	$(BIN)/rankwizard demo $(ARGS)
 
 test: lint types system-packages
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 quick: $(READY)
 	$(BIN)/pytest tests/unit $(ARGS)

@@ -16,10 +16,10 @@ def test_dockers_small_shared_memory(bed, script, severity):
     assert (report["problems"], finding_of(report, "shm-small")["severity"]) == ([("shm-small", ["node1"])], severity)
 
 
-@pytest.mark.parametrize("place", [f"{HOME}/project", "/tmp"])
-def test_a_full_disk(bed, place):
+@pytest.mark.parametrize(("place", "how"), [(f"{HOME}/project", "-t tmpfs none"), ("/tmp", "-o remount")])
+def test_a_full_disk(bed, place, how):
     bed.everywhere("project/notes", "")
-    bed.hosts[0].as_root(f"mount -t tmpfs -o size=1m none {place}; ! cat /dev/zero > {place}/filler")
+    bed.hosts[0].as_root(f"mount {how} -o size=1m {place}; ! cat /dev/zero > {place}/filler")
     report = check(bed, workdir="project")
     assert (report["problems"], report["findings"][0]["severity"]) == ([("disk-full", ["node0"])], "error")
 
