@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from support.commands import JOINING_SCRIPT, all_running, check, detach, finding_of, run, signal_process, status_when
+from support.standins import shift_clock
 from support.testbed import HOME
 
 
@@ -35,12 +36,9 @@ def test_a_low_limit_on_open_files_counts_as_it_is_after_the_set_up(bed):
     assert check(bed, setup="ulimit -n 1024")["problems"] == []
 
 
-@pytest.mark.parametrize(
-    ("at", "shift", "words"), [(0, "-90", "behind the others"), (1, "+600", "ahead of the others")]
-)
+@pytest.mark.parametrize(("at", "shift", "words"), [(0, -90, "behind the others"), (1, 600, "ahead of the others")])
 def test_a_wrong_clock(bed, at, shift, words):
-    shifted = f'#!/bin/sh\nDONT_FAKE_MONOTONIC=1 exec faketime -f {shift} ~/venv/bin/python "$@"\n'
-    bed.hosts[at].write("bin/python3", shifted, 0o755)
+    shift_clock(bed.hosts[at], shift)
     report = check(bed)
     assert report["problems"] == [("clock-skew", [f"node{at}"])]
     assert words in finding_of(report, "clock-skew")["evidence"][0]

@@ -18,7 +18,7 @@ USER, UID, PASSWORD = "ada", 4242, "correct horse"
 HOME = f"/home/{USER}"
 PYTHON = "~/venv/bin/python"
 TOOL_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-_TOOLS = ("sshd", "ssh", "ip", "nft", "unshare", "nsenter", "setpriv", "openssl", "faketime")
+_TOOLS = ("sshd", "ssh", "ip", "nft", "unshare", "nsenter", "setpriv", "openssl")
 _CLONE_NEWNET = 0x40000000
 
 
