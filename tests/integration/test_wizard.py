@@ -163,3 +163,29 @@ async def test_choosing_gpus_changes_the_rank_map(on_laptop, new_workbench):
         await user.press("g", "down", "space", "enter")
         await user.next_step("Job")
         await user.sees("node0 0 0 2 A100", "node1 0 1 1 A100", "node1 1 2 2 A100", "the world size is 3")
+
+
+async def test_with_no_torch_in_sight_it_asks_and_then_offers_the_environments_that_it_finds(on_laptop, new_workbench):
+    node0 = on_laptop.hosts[0]
+    (node0.home / "a/b").mkdir(parents=True)
+    (node0.home / "venv").rename(node0.home / "a/b/hidden")
+    async with drive(new_workbench()) as user:
+        await user.press(*"node0", "enter")
+        await user.next_step("Detect")
+        await user.sees("Where is PyTorch?", "We found no Python with PyTorch on node0")
+        await user.press(*"~/a/b/hidden/bin/python", "enter")
+        await user.sees("your choice")
+        assert user.workbench.job.hosts[0].settings.python == "~/a/b/hidden/bin/python"
+        (node0.home / "miniconda3/envs").mkdir(parents=True)
+        (node0.home / "a/b/hidden").rename(node0.home / "miniconda3/envs/train")
+        await user.press("r")
+        host = user.workbench.job.hosts[0]
+        await user.until(lambda: user.workbench.facts(host).pythons_with("torch"), "the new search")
+        await user.press("p")
+        await user.sees("Python on node0", "~/miniconda3/envs/train/bin/python")
+        await user.press("enter")
+        await user.next_step("Job")
+        await user.press("ctrl+t")
+        await user.next_step("Check")
+        await user.sees("Ready to launch 1 rank")
+        assert "~/miniconda3/envs/train/bin/python -m" in user.workbench.report.plan.hosts[0].launch
